@@ -1,0 +1,1 @@
+"""Cameras, poses, terrain and rays. `docs/coordinates.md` fixes the conventions."""

@@ -1,0 +1,68 @@
+"""The answer to one prompt."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+
+from mopt_ros.arrays import Box
+
+
+class Status(str, Enum):
+    """How a fix was found."""
+
+    MATCHED = "matched"
+    """Confirmed against the map."""
+    TELEMETRY = "telemetry"
+    """A ray-cast only; `reason` says why matching failed."""
+    AMBIGUOUS = "ambiguous"
+    """The words fit several objects; the position is that of the likeliest."""
+    NONE = "none"
+    """No position; `reason` says why."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """An object that the words may mean, with the probability that they do."""
+
+    frame_box: Box
+    score: float
+
+
+@dataclass(frozen=True)
+class Position:
+    """A place on WGS 84 and how far to trust it."""
+
+    lat: float
+    lon: float
+    radius95_m: float
+    covariance_m2: tuple[float, float, float]
+    """East-east, east-north and north-north."""
+    altitude_m: float | None = None
+    """In the DEM's datum; unknown without a DEM."""
+
+
+@dataclass(frozen=True)
+class Fix:
+    """Where the prompted object is. `position` is None exactly when the status is `none`."""
+
+    status: Status
+    reason: str = ""
+    position: Position | None = None
+    confidence: float = 0.0
+    """That the right object was chosen, from 0 to 1. It says nothing about the position."""
+    bounds: tuple[float, float, float, float] | None = None
+    """The object's north-up box on the map: west, south, east, north in degrees."""
+    outline: tuple[tuple[float, float], ...] = ()
+    """The object's outline on the map, as latitude and longitude."""
+    frame_box: Box | None = None
+    candidates: tuple[Candidate, ...] = ()
+    camera: Position | None = None
+    """The camera's own position, when the frame was matched to the map."""
+    disagreement_m: float | None = None
+    """The distance between the map match and the telemetry's ray-cast, when both exist."""
+
+    @classmethod
+    def refused(cls, reason: str) -> Fix:
+        """No position, and why."""
+        return cls(Status.NONE, reason)

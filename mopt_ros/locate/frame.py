@@ -1,0 +1,38 @@
+"""One picture with its camera and telemetry."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mopt_ros.arrays import Image
+from mopt_ros.errors import InputError
+from mopt_ros.geometry.camera import Camera
+from mopt_ros.geometry.telemetry import Telemetry
+
+MIN_SIDE_PX = 64
+MAX_SIDE_PX = 16_384
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """An RGB picture. A calibration for another size of the same aspect ratio is scaled to it."""
+
+    image: Image
+    camera: Camera
+    telemetry: Telemetry = field(default_factory=Telemetry)
+
+    def __post_init__(self) -> None:
+        if self.image.dtype != np.uint8 or self.image.shape[2:] != (3,):
+            raise InputError(
+                f"the image must be height x width x 3 bytes, not {self.image.shape} "
+                f"of {self.image.dtype}"
+            )
+        height, width = self.image.shape[:2]
+        if min(width, height) < MIN_SIDE_PX or max(width, height) > MAX_SIDE_PX:
+            raise InputError(
+                f"the image is {width}x{height}; each side must have {MIN_SIDE_PX} to "
+                f"{MAX_SIDE_PX} pixels"
+            )
+        object.__setattr__(self, "camera", self.camera.resized(width, height))

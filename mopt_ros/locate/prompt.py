@@ -1,0 +1,48 @@
+"""What the operator points at."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+from mopt_ros.arrays import Box
+from mopt_ros.errors import InputError
+
+MAX_TEXT_CHARACTERS = 300
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """Any mix of a point, a box and words. Pixels count from the frame's top-left corner."""
+
+    point: tuple[float, float] | None = None
+    box: Box | None = None
+    text: str = ""
+
+    def checked(self, width: int, height: int) -> Prompt:
+        """This prompt with its box ordered and cut to the frame; InputError if it is unusable."""
+        text = " ".join(self.text.split())
+        if self.point is None and self.box is None and not text:
+            raise InputError("the prompt is empty: give a point, a box or words")
+        if len(text) > MAX_TEXT_CHARACTERS:
+            raise InputError(
+                f"the text has {len(text)} characters; the limit is {MAX_TEXT_CHARACTERS}"
+            )
+        if self.point is not None:
+            x, y = self.point
+            if not (0 <= x <= width and 0 <= y <= height):
+                raise InputError(f"the point {x:g},{y:g} is outside the {width}x{height} frame")
+        box = None if self.box is None else _cut_to_frame(self.box, width, height)
+        return replace(self, box=box, text=text)
+
+
+def _cut_to_frame(box: Box, width: int, height: int) -> Box:
+    named = "the box " + ",".join(f"{value:g}" for value in box)
+    if not all(map(math.isfinite, box)):
+        raise InputError(f"{named} is not four finite numbers")
+    (x0, x1), (y0, y1) = sorted(box[::2]), sorted(box[1::2])
+    if x0 == x1 or y0 == y1:
+        raise InputError(f"{named} has no area")
+    if x1 <= 0 or y1 <= 0 or x0 >= width or y0 >= height:
+        raise InputError(f"{named} is outside the {width}x{height} frame")
+    return max(x0, 0), max(y0, 0), min(x1, width), min(y1, height)

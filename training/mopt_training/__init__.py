@@ -1,0 +1,1 @@
+"""Makes the models of mopt_ros: data, networks, training and export."""
