@@ -1,0 +1,25 @@
+"""What a back end provides."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Protocol
+
+from mopt_ros.arrays import Array
+from mopt_ros.engines.bundle import Bundle, GraphSpec
+
+
+class Session(Protocol):
+    """One loaded graph, used by one thread at a time."""
+
+    def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        """Outputs that the caller owns, for inputs of the right types and shapes."""
+
+
+class Backend(Protocol):
+    """A way to run the graphs of a bundle."""
+
+    name: str
+
+    def load(self, bundle: Bundle, graph: GraphSpec) -> Session:
+        """The graph, ready to run; EngineError if it cannot be trusted."""

@@ -1,0 +1,63 @@
+"""Where weights, bundles and engines live, and how a missing bundle comes to be."""
+
+from __future__ import annotations
+
+import hashlib
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from mopt_ros.engines.bundle import FORMAT, Bundle, FileSpec
+from mopt_ros.errors import BundleError
+
+_EXPORT_NEEDS = ("torch", "transformers", "safetensors", "onnx", "onnxruntime", "mopt_training")
+
+
+def cache_dir() -> Path:
+    """The user's cache folder for this package; `XDG_CACHE_HOME` moves it."""
+    return user_cache_path("mopt_ros")
+
+
+def shipped_models_dir() -> Path:
+    """The folder of our trained weights."""
+    package = Path(__file__).resolve().parents[1]
+    # Both builds copy the weights into the package; in a checkout they lie beside it.
+    installed = package / "models"
+    return installed if installed.is_dir() else package.parent / "models"
+
+
+def default_bundle_dir() -> Path:
+    """Where the bundle of the shipped weights belongs. New weights give a new place."""
+    models = shipped_models_dir()
+    weights = sorted(models.glob("*.safetensors"))
+    if not weights:
+        raise BundleError(f"{models} holds no weights (*.safetensors): reinstall the package")
+    contents = "".join(path.name + FileSpec.of(path).sha256 for path in weights)
+    key = hashlib.sha256(contents.encode()).hexdigest()[:16]
+    return cache_dir() / "bundles" / f"v{FORMAT}-{key}"
+
+
+def find_bundle(path: Path | None = None) -> Bundle:
+    """The named bundle; else the cached one, which is exported first if need be."""
+    if path is None:
+        path = default_bundle_dir()
+        if not path.exists():
+            _export(path)
+    return Bundle.open(path)
+
+
+def _export(directory: Path) -> None:
+    """A child process does it, because onboard processes never load torch."""
+    remedy = (
+        "on a workstation with the `train` extra, run `mopt export` and copy the folder that it "
+        f"makes to {directory}, or name it with --bundle or bundle:="
+    )
+    if missing := [name for name in _EXPORT_NEEDS if find_spec(name) is None]:
+        raise BundleError(f"no model bundle, and no {missing[0]} to make one: {remedy}")
+    command = [sys.executable, "-m", "mopt_training.export", directory, shipped_models_dir()]
+    # Standard output belongs to the caller's results, so the child's goes to standard error.
+    if subprocess.run(command, stdin=subprocess.DEVNULL, stdout=2, check=False).returncode:
+        raise BundleError(f"no model bundle, and the export failed as shown above: {remedy}")

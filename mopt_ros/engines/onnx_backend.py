@@ -1,0 +1,55 @@
+"""ONNX Runtime on the CPU."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import onnxruntime
+
+from mopt_ros.arrays import Array
+from mopt_ros.engines.bundle import Bundle, GraphSpec
+from mopt_ros.errors import EngineError
+
+
+def thread_count() -> int:
+    """The CPUs that this process may use, or `OMP_NUM_THREADS` if that is fewer.
+
+    Left alone, ONNX Runtime starts a thread for each core of the host and pins it there.
+    """
+    allowed = len(os.sched_getaffinity(0))
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(int(asked) or allowed, allowed) if asked.isdecimal() else allowed
+
+
+class OnnxSession:
+    """One ONNX file, loaded."""
+
+    def __init__(self, path: Path) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = thread_count()
+        # Each graph has its own threads; spinning ones would starve the graph that runs next.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.log_severity_level = 3  # errors only
+        try:
+            self._session = onnxruntime.InferenceSession(
+                str(path), options, providers=["CPUExecutionProvider"]
+            )
+        except Exception as error:  # its errors share no other base
+            raise EngineError(f"ONNX Runtime cannot load {path}: {error}") from error
+        self._outputs = [output.name for output in self._session.get_outputs()]
+
+    def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        """The graph's outputs by name."""
+        return dict(zip(self._outputs, self._session.run(None, dict(inputs)), strict=True))
+
+
+class OnnxBackend:
+    """Runs the very files that the export has checked."""
+
+    name = "onnxruntime"
+
+    def load(self, bundle: Bundle, graph: GraphSpec) -> OnnxSession:
+        """The graph, ready to run."""
+        return OnnxSession(bundle.file(graph.onnx_file))

@@ -1,0 +1,37 @@
+"""Holds a back end's outputs against those of PyTorch."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from mopt_ros.arrays import Array
+from mopt_ros.engines.bundle import TensorSpec
+
+
+def find_mismatch(
+    outputs: Mapping[str, Array], expected: Mapping[str, Array], tolerance: float
+) -> str | None:
+    """How the outputs differ from the expected ones, or None if they agree.
+
+    Integers must be equal. Each float may be off by `tolerance` times the sum of its own size and
+    the tensor's typical size. That is a median, so a few huge values (masked logits, a ViT's
+    outlier channels) cannot hide errors in the rest.
+    """
+    for name, wanted in expected.items():
+        found = outputs[name]
+        if TensorSpec.of(found) != TensorSpec.of(wanted):
+            return f"'{name}' is {TensorSpec.of(found)}, not {TensorSpec.of(wanted)}"
+        if wanted.dtype.kind != "f":
+            if not np.array_equal(found, wanted):
+                return f"'{name}' differs in {np.count_nonzero(found != wanted)} values"
+            continue
+        if not (np.isfinite(found).all() and np.isfinite(wanted).all()):
+            return f"'{name}' is not finite"
+        size = np.abs(wanted)
+        typical = np.median(size[size > 0]) if size.any() else 1.0
+        error = float(np.max(np.abs(found - wanted) / (size + typical)))
+        if error > tolerance:
+            return f"'{name}' has a relative error of {error:.2g}, above {tolerance:g}"
+    return None

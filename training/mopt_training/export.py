@@ -1,0 +1,165 @@
+"""Turns PyTorch modules into the bundle that the onboard code runs."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+import time
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from torch import nn
+
+from mopt_ros.arrays import Array
+from mopt_ros.engines.bundle import MANIFEST, Bundle, GraphSpec, TensorSpec, write_manifest
+from mopt_ros.engines.onnx_backend import OnnxSession
+from mopt_ros.engines.reference import find_mismatch
+from mopt_ros.engines.staging import staging
+from mopt_ros.errors import BundleError, MoptError
+
+OPSET = 17
+"""The first with LayerNormalization, which overflows in FP16 when split into primitives."""
+
+_TOLERANCE = 2e-3  # both sides compute in float32, and differ only in the order of their sums
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """A module to export, with realistic inputs in the order of its `forward` arguments.
+
+    The inputs fix the shapes and become the reference that every engine is held against. The
+    module returns one tensor for each name in `outputs`.
+    """
+
+    name: str
+    module: nn.Module
+    inputs: dict[str, Array]
+    outputs: tuple[str, ...]
+
+
+def export(directory: Path, models_dir: Path, *, replace: bool = True) -> Bundle:
+    """Join the weights in `models_dir` with the public encoders into a bundle."""
+    # Imported late, because that module describes its graphs with this one's `Graph`.
+    from mopt_training.graphs import build_graphs, bundle_files
+
+    try:
+        return write_bundle(build_graphs(models_dir), bundle_files(), directory, replace=replace)
+    except OSError as error:
+        # Also how transformers reports a model that is neither cached nor reachable.
+        raise BundleError(f"cannot export the bundle: {' '.join(str(error).split())}") from error
+
+
+def write_bundle(
+    graphs: Iterable[Graph], files: Mapping[str, Path], directory: Path, *, replace: bool = True
+) -> Bundle:
+    """Export and check each graph, add `files` under their keys, and move all into place at once.
+
+    Without `replace`, a bundle that is there, or that another process finishes first, is kept.
+    """
+    directory = directory.resolve()
+    with staging(directory) as folder:
+        if directory.exists() and any(directory.iterdir()):
+            if not replace:
+                return Bundle.open(directory)
+            _require_only_a_bundle(directory, files)
+        print(f"Exporting the model bundle to {directory}", file=sys.stderr)
+        new = folder / "new"
+        new.mkdir()
+        specs = [_write_graph(graph, new) for graph in graphs]
+        for name, source in files.items():
+            shutil.copyfile(source, new / name)
+        write_manifest(new, specs)
+        if directory.exists():
+            directory.rename(folder / "old")
+        new.rename(directory)
+        return Bundle.open(directory)
+
+
+def _require_only_a_bundle(directory: Path, files: Mapping[str, Path]) -> None:
+    """Replacing deletes the folder, so a mistyped path must not cost the user's files."""
+    foreign = [
+        path.name
+        for path in directory.iterdir()
+        if path.name not in (MANIFEST, *files)
+        and not path.name.endswith((".onnx", ".reference.npz"))
+    ]
+    if foreign or not (directory / MANIFEST).exists():
+        raise BundleError(f"{directory} holds files of its own: export to a new or empty folder")
+
+
+def _write_graph(graph: Graph, folder: Path) -> GraphSpec:
+    started = time.monotonic()
+    if both := graph.inputs.keys() & set(graph.outputs):
+        raise BundleError(f"'{graph.name}' has an input and an output named '{both.pop()}'")
+    arguments = tuple(torch.from_numpy(values.copy()) for values in graph.inputs.values())
+    with torch.no_grad():
+        results = graph.module.eval()(*(argument.clone() for argument in arguments))
+        tensors = [results] if isinstance(results, torch.Tensor) else results
+        expected = {
+            name: tensor.detach().numpy()
+            for name, tensor in zip(graph.outputs, tensors, strict=True)
+        }
+        spec = GraphSpec(
+            graph.name,
+            {name: TensorSpec.of(values) for name, values in graph.inputs.items()},
+            {name: TensorSpec.of(values) for name, values in expected.items()},
+        )
+        path = folder / spec.onnx_file
+        _trace(graph, arguments, path)
+    _require_tensorrt_inputs(graph, path)
+    if mismatch := find_mismatch(OnnxSession(path).run(graph.inputs), expected, _TOLERANCE):
+        raise BundleError(f"the ONNX graph '{graph.name}' disagrees with PyTorch: {mismatch}")
+    np.savez(folder / spec.reference_file, **graph.inputs, **expected)  # type: ignore[arg-type]
+    print(
+        f"  {graph.name}: {path.stat().st_size / 1e6:.0f} MB, agrees with PyTorch "
+        f"({time.monotonic() - started:.0f} s)",
+        file=sys.stderr,
+    )
+    return spec
+
+
+def _trace(graph: Graph, arguments: tuple[torch.Tensor, ...], path: Path) -> None:
+    """The tracing exporter writes opset 17 itself; the newer one starts at 18 and is slower."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        # These warn that shapes become constants, which is the aim.
+        warnings.simplefilter("ignore", torch.jit.TracerWarning)
+        torch.onnx.export(
+            graph.module,
+            arguments,
+            str(path),
+            input_names=list(graph.inputs),
+            output_names=list(graph.outputs),
+            opset_version=OPSET,
+            dynamo=False,
+        )
+
+
+def _require_tensorrt_inputs(graph: Graph, path: Path) -> None:
+    """Refuse what ONNX Runtime would accept, but what would then fail on the aircraft."""
+    traced = onnx.load(path).graph
+    if unused := graph.inputs.keys() - {value.name for value in traced.input}:
+        raise BundleError(f"'{graph.name}' does not use its input '{unused.pop()}'")
+    as_bytes = {name for name, values in graph.inputs.items() if values.dtype == np.uint8}
+    floats = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16)
+    for node in traced.node:
+        to_float = node.op_type == "Cast" and onnx.helper.get_node_attr_value(node, "to") in floats
+        if not to_float and (used := as_bytes.intersection(node.input)):
+            raise BundleError(
+                f"'{graph.name}' applies {node.op_type} to the uint8 input '{used.pop()}', which "
+                "TensorRT can only cast to float: call .float() first"
+            )
+
+
+if __name__ == "__main__":
+    try:
+        export(Path(sys.argv[1]), Path(sys.argv[2]), replace=False)
+    except MoptError as failure:
+        sys.exit(str(failure))
+    except KeyboardInterrupt:
+        sys.exit(130)
