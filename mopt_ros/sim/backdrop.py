@@ -39,7 +39,9 @@ class Backdrop:
         east, north, height_m = position_m
         # Metres east and south; OpenCV counts from pixel centres.
         rays = enu_from_pixel @ _scale_and_shift(1, 0.5, 0.5)
-        ground_from_pixel = np.array([[height_m, 0, -east], [0, -height_m, north], [0, 0, -1]]) @ rays
+        ground_from_pixel = (
+            np.array([[height_m, 0, -east], [0, -height_m, north], [0, 0, -1]]) @ rays
+        )
         image = np.empty((camera.height, camera.width, 3), np.uint8)
         ids = np.zeros(image.shape[:2], np.int32)
         for top in range(0, camera.height, _TILE_PX[1]):

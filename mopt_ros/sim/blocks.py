@@ -28,10 +28,10 @@ def fill_blocks(plan: Plan, blocks: list[Block]) -> None:
     for ring in rings:
         central += [ring[index] for index in plan.rng.permutation(len(ring))]
     uses = (_homes, _flats, _offices, _industry, _park, _waste, _wood, _field)
-    urban = (plan.rng.uniform(4, 12), *plan.rng.uniform(0.5, 2.5, 3), 0.6, 0.6, 0.3, 0.2)
+    urban = (plan.rng.uniform(5, 14), *plan.rng.uniform(0.8, 3, 3), 0.6, 0.6, 0.3, 0.2)
     rural = (3, 0.2, 0.2, 1, 0.5, 1, 1.5 * plan.climate.tree_cover, 4)
     for index, block in enumerate(blocks):
-        built_up = block.distance_m < 0.5 * plan.size_m * plan.density + 20
+        built_up = block.distance_m < 0.6 * plan.size_m * plan.density
         use = plan.pick(uses, urban if built_up else rural)
         plan.paint(Layer.LAND, block.outline(7), plan.turf(), 0.9, living=True)
         (central[index] if index < len(central) else use)(plan, block)
@@ -44,8 +44,8 @@ def _spots(plan: Plan, block: Block, count: float, reach: float = 1.0) -> Iterat
 
 
 def _fit(plan: Plan, block: Block, build: Callable[[Site], bool], count: int = 1) -> None:
-    """Tries places, ever nearer the block's middle at worst, until `count` things are built."""
-    tries = (site for reach in (0.8, 0.6, 0.4) for site in _spots(plan, block, 15, reach))
+    """Tries places, nearer and nearer the block's middle, until `count` things are built."""
+    tries = (site for reach in (0.8, 0.6, 0.4) for site in _spots(plan, block, 30, reach))
     for _ in islice(filter(build, tries), count):
         pass
 
@@ -64,7 +64,11 @@ def _people(plan: Plan, block: Block, count: int) -> None:
 
 def _people_by_buildings(plan: Plan, first: int, share: float) -> None:
     for built in plan.objects[first:]:
-        if built.kind not in ("tree", "bush", "truck") and built.height_m > 3 and plan.chance(share):
+        if (
+            built.kind not in ("tree", "bush", "truck")
+            and built.height_m > 3
+            and plan.chance(share)
+        ):
             start, step = built.outline_m[0], built.outline_m[1] - built.outline_m[0]
             wall = Site(start[0], start[1], math.atan2(step[1], step[0]))
             site = wall.at(plan.rng.random() * math.hypot(*step), -plan.rng.uniform(2, 4))
@@ -91,7 +95,7 @@ def _path(plan: Plan, block: Block, paved: bool = True) -> None:
 
 def _homes(plan: Plan, block: Block) -> None:
     first, depth_m = len(plan.objects), block.width_m / 2
-    frontage_m = plan.rng.uniform(14, 20) / plan.density
+    frontage_m = plan.rng.uniform(13, 18) / plan.density
     for side in (-1, 1):
         widths = plan.rng.uniform(0.85, 1.2, max(2, round(block.length_m / frontage_m)))
         widths *= block.length_m / widths.sum()
@@ -136,21 +140,19 @@ def _plot(plan: Plan, plot: Block) -> None:
 
 
 def _tall(plan: Plan, block: Block, kind: str, widest_m: float, count: int) -> None:
-    rng, first = plan.rng, len(plan.objects)
+    rng = plan.rng
 
     def build(site: Site) -> bool:
-        size = rng.uniform(24, 50), rng.uniform(13, widest_m)
+        size = rng.uniform(20, 48), rng.uniform(12, widest_m)
         built = buildings.tall_building(plan, site, size[0], size[1], kind)
         if built:
             _people_by_buildings(plan, len(plan.objects) - 1, 0.7)
-            plan.reserve(site.rectangle(size[0] + 8, size[1] + 8))
+            plan.reserve(site.rectangle(size[0] + 6, size[1] + 6))
         return built
 
     _fit(plan, block, build)
     _fit(plan, block, lambda site: grounds.car_park(plan, site, rng.uniform(20, 45), 16))
     _fit(plan, block, build, count - 1)
-    if len(plan.objects) == first:
-        _wear(plan, block, 8)
     _path(plan, block)
     _people(plan, block, 5)
     _trees(plan, block, 70)
@@ -214,7 +216,7 @@ def _pitch(plan: Plan, block: Block) -> None:
     longest_m = min(block.length_m, block.width_m / 0.62)
     for share in (0.92, 0.8, 0.68, 0.55):
         if grounds.football_pitch(plan, block.site(0, 0), share * longest_m):
-            for site in _spots(plan, block, plan.rng.integers(6), 0.4):
+            for site in _spots(plan, block, int(plan.rng.integers(6)), 0.4):
                 props.person(plan, site)
             break
     _trees(plan, block, 60, 4)

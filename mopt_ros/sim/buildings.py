@@ -185,7 +185,7 @@ def _clutter(plan: Plan, site: Site, length_m: float, width_m: float, style: _St
             row = site.at(x_m, float(y_m)).rectangle(run_m, 1.7)
             heights = roof_m + np.array([0.1, 0.1, 0.6, 0.6])
             plan.mesh.faces(np.column_stack([row, heights]), _SOLAR, Pattern.SOLAR)
-    for index in range(int(rng.integers(1, 3 + length_m * width_m // 45))):
+    for index in range(int(rng.integers(1, 3 + int(length_m * width_m / 45)))):
         size = rng.uniform(3, 5, 2) if index == 0 and roof_m > 12 else rng.uniform(0.6, 2.2, 2)
         spot = rng.uniform(-0.5, 0.5, 2) * (np.array([length_m, width_m]) - size - 1)
         rgb = plan.vary(CONCRETE, 0.35)

@@ -68,7 +68,7 @@ def football_pitch(plan: Plan, site: Site, length_m: float) -> bool:
     outline = site.rectangle(length_m + 3, width_m + 3)
     if not plan.claim(outline):
         return False
-    rgb = plan.vary((84, 128, 68))
+    rgb = plan.vary((88, 122, 72))
     plan.paint(Layer.DETAIL, outline, rgb, 0.5)
     for stripe in range(-6, 6, 2):
         mown = site.at((stripe + 0.5) * length_m / 12, 0).rectangle(length_m / 12, width_m)
@@ -103,7 +103,7 @@ def car_park(plan: Plan, site: Site, length_m: float, width_m: float) -> bool:
     outline = site.rectangle(length_m, 16 * aisles)
     if not plan.claim(outline):
         return False
-    plan.paint(Layer.DETAIL, outline, plan.vary(CONCRETE, 0), 0.4, 0.8)
+    plan.paint(Layer.PATHS, site.rectangle(length_m + 1, 16 * aisles + 1), CONCRETE)
     plan.paint(Layer.DETAIL, outline, plan.vary(plan.asphalt, 0.15), 0.55)
     plan.add("car park", "grey", outline, 0)
     share = plan.rng.uniform(0.2, 0.7)

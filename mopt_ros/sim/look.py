@@ -25,7 +25,7 @@ class Look:
         rng = np.random.default_rng([town_seed, look_seed, 1])
         # Steps of the golden angle keep the suns of neighbouring seeds far apart.
         azimuth = 2.39996 * (town_seed + look_seed) + rng.uniform(-0.5, 0.5)
-        elevation = np.radians(rng.uniform(36, 68))
+        elevation = np.radians(rng.uniform(32, 64))
         level = np.cos(elevation)
         sun = np.array([level * np.sin(azimuth), level * np.cos(azimuth), np.sin(elevation)])
         cast = rng.uniform(0.93, 1.1) * rng.uniform(0.95, 1.05, 3)
@@ -35,4 +35,5 @@ class Look:
     @property
     def shade(self) -> Array:
         """The RGB gain on level ground that only the blue sky lights."""
-        return self.ambient * np.array([0.92, 1.0, 1.16])
+        shade: Array = self.ambient * np.array([0.92, 1.0, 1.16])
+        return shade

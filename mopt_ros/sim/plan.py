@@ -51,7 +51,7 @@ class Plan:
     def pick(self, options: Sequence[T], odds: Sequence[float] | None = None) -> T:
         """One of the options; the odds need not add up to one."""
         if odds is None:
-            return options[self.rng.integers(len(options))]
+            return options[int(self.rng.integers(len(options)))]
         return options[int(np.searchsorted(np.cumsum(odds), self.rng.random() * sum(odds)))]
 
     def vary(self, rgb: ArrayLike, brightness: float = 0.1) -> Array:

@@ -54,7 +54,7 @@ def tree(plan: Plan, site: Site, radius_m: float) -> None:
     )
     hull = cv2.convexHull(crown[..., :2].reshape(-1, 2).astype(np.float32))[:, 0]
     plan.add("bush" if bush else "tree", "green", hull.astype(np.float64), crown[..., 2].max())
-    rgb = plan.vary(plan.climate.leaves, 0.25) * (plan.rng.uniform(0.85, 1.25), 1, 1)
+    rgb = plan.vary(plan.climate.leaves, 0.25) * (plan.rng.uniform(0.95, 1.3), 1, 1)
     plan.mesh.faces(crown, rgb * shades, Pattern.LEAVES)
     core = lifted(site.circle(0.72 * radius_m, 5), middle_m)
     tip = lifted(site.circle(0, 5), middle_m + 0.65 * half_m)

@@ -34,7 +34,7 @@ def rasterise(corners: Array, nearness: Array, width: int, height: int) -> tuple
     offset, label = row * width + first, faces[owner] + 1
 
     # Positive floats sort as their bits do, so one maximum over (nearness, face) finds both.
-    keys = np.zeros(width * height, np.int64)
+    keys: Array = np.zeros(width * height, np.int64)
     cuts = np.searchsorted(np.cumsum(count), np.arange(_BATCH_PX, count.sum(), _BATCH_PX))
     for low, high in zip((0, *cuts), (*cuts, len(count)), strict=True):
         span, step = _expand(count[low:high])
@@ -59,9 +59,9 @@ def _spans(corners: Array, edges: Array, width: int, height: int) -> tuple[Array
     row = top[owner] + step
     centre = row + 0.5
     left, right = np.zeros(len(row)), np.full(len(row), float(width))
-    for a, b, c in edges.transpose(1, 2, 0):
+    for rise, b, c in edges.transpose(1, 2, 0):
         # A level edge becomes all but level; a triangle's empty edge then bounds nothing.
-        a = np.where(np.abs(a) < 1e-12, 1e-12, a)
+        a = np.where(np.abs(rise) < 1e-12, 1e-12, rise)
         x = (-b / a)[owner] * centre + (-c / a)[owner]
         opens = (a > 0)[owner]
         left = np.maximum(left, np.where(opens, x, 0))

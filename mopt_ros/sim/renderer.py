@@ -104,7 +104,9 @@ class Renderer:
         in_view = self._faces_in_view(camera, pose, pixel_from_enu)
         corners = (scene.mesh.corners_m[in_view] - pose.position_m).reshape(-1, 3)
         corners = np.einsum("ij,kj->ik", corners, pixel_from_enu).reshape(-1, 4, 3)
-        faces, nearness = rasterise(corners, np.ones((len(in_view), 4)), camera.width, camera.height)
+        faces, nearness = rasterise(
+            corners, np.ones((len(in_view), 4)), camera.width, camera.height
+        )
 
         covered = np.flatnonzero(faces >= 0)
         # Three bytes moved as one item are several times faster than rows of an array.

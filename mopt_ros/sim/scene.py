@@ -29,6 +29,7 @@ class Scene:
         self.normals: Array = _unit(normals)
         self._shadow_px = round(town.size_m / _SHADOW_TEXEL_M)
         self._shadow_m = self.from_above(self._shadow_px, look.sun)[1]
+        self._atlas = textures.pattern_atlas()
         self._colours = self._light()
         self._texture_axes = self._lay_textures()
 
@@ -69,7 +70,7 @@ class Scene:
         column = np.clip(blur, 0, textures.BLUR_LEVELS - 1) * (TILE_PX + 1)
         u += column - np.floor(u / TILE_PX) * TILE_PX
         v += row - np.floor(v / TILE_PX) * TILE_PX
-        gain = textures.sample(textures.pattern_atlas(), u, v)
+        gain = textures.sample(self._atlas, u, v)
 
         east, north = (float(part) for part in self.look.sun[:2] / self.look.sun[2])
         scale, middle = self._shadow_px / self.town.size_m, self._shadow_px / 2 - 0.5

@@ -73,9 +73,10 @@ class Block:
 def lay_streets(plan: Plan) -> list[Block]:
     """Paints the streets with their traffic, and returns the blocks, the most central first."""
     rng = plan.rng
-    axes = Site(0, 0, rng.uniform(0, math.tau))
+    # Streets along the map's axes would hide mistakes about rotation.
+    axes = Site(0, 0, math.radians(rng.uniform(12, 78) + plan.pick((0, 90))))
     grid = Grid(axes, rng.uniform(1, 11, 2), rng.uniform(300, 560, 2), rng.uniform(0, 7, 2))
-    xs, ys = _lines(plan, rng.uniform(80, 115)), _lines(plan, rng.uniform(62, 80))
+    xs, ys = _lines(plan, rng.uniform(76, 112)), _lines(plan, rng.uniform(58, 76))
     circle = (xs[np.abs(xs - rng.uniform(-110, 110)).argmin()], ys[np.abs(ys - 70).argmin()])
     island = Site(*grid.place(circle))
     for along, across, turn_rad in ((xs, ys, 0.0), (ys, -xs, math.pi / 2)):
@@ -133,7 +134,9 @@ def _street(plan: Plan, street: Block, rgb: Array, island: Site) -> None:
                     plan.paint(Layer.ROADS, stripe, MARKING, 0.7)
     leafy = plan.chance(0.4 * plan.climate.tree_cover)
     for side, x_m in product((-1, 1), np.arange(4 - free_m, free_m - 4, 12.0)):
-        lane = street.site(x_m + rng.uniform(0, 1), side * (width_m / 2 - 1.4), (side > 0) * math.pi)
+        lane = street.site(
+            x_m + rng.uniform(0, 1), side * (width_m / 2 - 1.4), (side > 0) * math.pi
+        )
         if math.hypot(lane.east_m - island.east_m, lane.north_m - island.north_m) < 22:
             continue
         props.vehicles(plan, lane, 0.13, truck=plan.chance(0.12))

@@ -7,7 +7,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from mopt_ros.arrays import Array, Image
+from mopt_ros.arrays import Array
 from mopt_ros.sim.mesh import Pattern
 
 TILE_PX = 256
@@ -48,14 +48,14 @@ def pattern_atlas() -> Array:
     return np.asarray(np.clip(np.vstack(rows) * UNIT_GAIN, 0, 255), np.uint8)
 
 
-def sample(texture: Image, x: Array, y: Array, interpolation: int = cv2.INTER_LINEAR) -> Array:
+def sample(texture: Array, x: Array, y: Array) -> Array:
     """A texture at (n,) float32 positions, where whole numbers are texel centres."""
     # OpenCV limits each side of a picture to 32,767, so the list is folded into rows.
     count, row = len(x), 1024
     folded = np.zeros((2, count // row + 1, row), np.float32)
     folded.reshape(2, -1)[0, :count] = x
     folded.reshape(2, -1)[1, :count] = y
-    values = cv2.remap(texture, folded[0], folded[1], interpolation, None, cv2.BORDER_REPLICATE)
+    values = cv2.remap(texture, folded[0], folded[1], cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
     return values.reshape(-1, *texture.shape[2:])[:count]
 
 
