@@ -1,0 +1,1 @@
+"""Pictures, flight tables and results on disk."""

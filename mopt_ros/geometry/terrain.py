@@ -1,0 +1,81 @@
+"""The ground's height, and where rays meet it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mopt_ros.arrays import Array
+from mopt_ros.geometry.grid import Grid
+
+MAX_RANGE_M = 5000.0
+_RANGES_M = np.concatenate([[0.0], np.geomspace(1, MAX_RANGE_M, 300)])
+
+
+@dataclass(frozen=True, eq=False)
+class Relief:
+    """A piece of a DEM. Its holes and its surroundings hold the nearest height, and are not `known`."""
+
+    grid: Grid
+    heights_m: Array
+    known: Array
+
+    def sample(self, values: Array, points_m: Array) -> Array:
+        """One of this relief's arrays, read bilinearly at (..., 2) points."""
+        limit = (self.grid.width - 1.001, self.grid.height - 1.001)
+        pixels = np.nan_to_num(self.grid.world_to_pixel(points_m) - 0.5).clip(0, limit)
+        x, y = pixels[..., 0].astype(int), pixels[..., 1].astype(int)
+        fx, fy = pixels[..., 0] - x, pixels[..., 1] - y
+        upper = values[y, x] * (1 - fx) + values[y, x + 1] * fx
+        lower = values[y + 1, x] * (1 - fx) + values[y + 1, x + 1] * fx
+        blended: Array = upper * (1 - fy) + lower * fy
+        return blended
+
+
+@dataclass(frozen=True, eq=False)
+class Terrain:
+    """A relief, or level ground at height 0, plus a plane that stands for what is not known of it."""
+
+    relief: Relief | None = None
+    slope: tuple[float, float] = (0.0, 0.0)
+    """The plane's rise for each metre east and north."""
+    pivot_m: tuple[float, float] = (0.0, 0.0)
+    """Where the plane adds nothing."""
+
+    def height_m(self, points_m: Array) -> Array:
+        """The ground's height at (..., 2 or 3) points."""
+        heights: Array = (points_m[..., :2] - self.pivot_m) @ np.array(self.slope)
+        if self.relief is not None:
+            heights = heights + self.relief.sample(self.relief.heights_m, points_m)
+        return heights
+
+    def is_surveyed(self, point_m: Array) -> bool:
+        """Whether the DEM has a height for this place."""
+        return self.relief is not None and bool(self.relief.sample(self.relief.known, point_m) > 0.5)
+
+    def draped(self, points_m: Array) -> Array:
+        """(..., 2) points with the ground's height as their third coordinate."""
+        return np.concatenate([points_m[..., :2], self.height_m(points_m)[..., None]], axis=-1)
+
+    def tilted(self, change: Array) -> Terrain:
+        """With `change` added to the slope."""
+        return replace(self, slope=(self.slope[0] + change[0], self.slope[1] + change[1]))
+
+    def intersect(self, origin_m: Array, directions: Array) -> Array:
+        """Where (n, 3) rays first meet the ground; NaN for the sky, and from below the ground."""
+        unit = directions / np.linalg.norm(directions, axis=1, keepdims=True)
+        rows = np.arange(len(unit))
+        ranges = np.broadcast_to(_RANGES_M, (len(unit), len(_RANGES_M)))
+        hit = np.ones(len(unit), bool)
+        for _ in range(2):
+            points = origin_m + ranges[..., None] * unit[:, None]
+            clearance = points[..., 2] - self.height_m(points)
+            first = (clearance <= 0).argmax(axis=1)
+            hit &= first > 0
+            near, far = ranges[rows, first - 1], ranges[rows, first]
+            ranges = np.linspace(near, far, 9, axis=1)
+        above, below = clearance[rows, first - 1], clearance[rows, first]
+        share = above / np.where(hit, above - below, np.nan)
+        points_m: Array = origin_m + (near + share * (far - near))[:, None] * unit
+        return points_m

@@ -1,0 +1,75 @@
+"""A camera placed over the ground: pixels to places and back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mopt_ros.arrays import Array
+from mopt_ros.geometry.camera import Camera
+from mopt_ros.geometry.local_frame import LocalFrame
+from mopt_ros.geometry.pose import Pose, rotation_from_vector
+from mopt_ros.geometry.terrain import Terrain
+
+FREEDOMS = 8
+"""A view moves east, north and up, turns about those three axes, and tilts its ground two ways."""
+_NUDGES = np.diag([1e-2] * 3 + [1e-5] * 5)
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """All lengths are metres in `frame`."""
+
+    frame: LocalFrame
+    camera: Camera
+    pose: Pose
+    terrain: Terrain
+
+    def directions(self, pixels: Array) -> Array:
+        """(n, 2) pixels to (n, 3) directions east, north and up."""
+        directions: Array = self.camera.pixel_to_ray(pixels) @ self.pose.enu_from_optical.T
+        return directions
+
+    def pixel_to_world(self, pixels: Array) -> Array:
+        """(n, 2) pixels to (n, 3) points on the ground; NaN where the ray misses it."""
+        return self.terrain.intersect(self.pose.position_m, self.directions(pixels))
+
+    def pixel_to_level(self, pixels: Array, heights_m: Array | float) -> Array:
+        """(n, 2) pixels to the (n, 2) places at which their rays have come down to `heights_m`."""
+        directions = self.directions(pixels)
+        steps = (self.pose.position_m[2] - heights_m) / np.maximum(-directions[:, 2], 1e-3)
+        places: Array = self.pose.position_m[:2] + directions[:, :2] * steps[:, None]
+        return places
+
+    def world_to_pixel(self, points_m: Array) -> Array:
+        """(..., 3) points to pixels; NaN behind the camera."""
+        return self.camera.ray_to_pixel(self.pose.world_to_optical(points_m))
+
+    def lean(self, points_m: Array) -> Array:
+        """How far (..., 2) things at (..., 3) points seem to move for each metre of their height."""
+        offsets = points_m - self.pose.position_m
+        lean: Array = offsets[..., :2] / np.maximum(-offsets[..., 2:], 1e-3)
+        return lean
+
+    def moved(self, step: Array) -> View:
+        """After a step along each of the FREEDOMS, in metres, radians and slope."""
+        return replace(self, pose=self.pose.moved(step), terrain=self.terrain.tilted(step[6:]))
+
+    def carried(self, anchor_m: Array, target_m: Array, turn_rad: float, scale: float) -> View:
+        """The view that sees at `target_m` what this one sees at `anchor_m`, turned and enlarged."""
+        turn = rotation_from_vector((0, 0, turn_rad))
+        offset = self.pose.position_m - self.terrain.draped(anchor_m)
+        terrain = replace(self.terrain, pivot_m=(target_m[0], target_m[1]))
+        position = terrain.draped(target_m) + scale * turn @ offset
+        return replace(self, pose=Pose(position, turn @ self.pose.enu_from_optical), terrain=terrain)
+
+    def sensitivity(self, pixels: Array, places_m: Array) -> Array:
+        """(n, 2, FREEDOMS): how each freedom shifts the (n, 2) places at which pixels are seen."""
+        base = self.pixel_to_level(pixels, self.terrain.height_m(places_m))
+        columns = []
+        for step in _NUDGES:
+            view = self.moved(step)
+            shifted = view.pixel_to_level(pixels, view.terrain.height_m(places_m))
+            columns.append((shifted - base) / step.max())
+        return np.stack(columns, axis=-1)

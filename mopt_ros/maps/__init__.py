@@ -1,0 +1,1 @@
+"""Satellite maps and DEMs, read by window."""
