@@ -1,0 +1,38 @@
+# `demo` and `test` do their own set-up. Only the first set-up needs the network, and one that
+# follows a change to the files that INSTALLED depends on.
+
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+DOWNLOADED := $(VENV)/.downloaded
+FIND_BUNDLE := $(BIN)/python -m mopt_ros.engines
+
+# A sourced ROS installation would shadow the wheels in the environment.
+unexport PYTHONPATH AMENT_PREFIX_PATH CMAKE_PREFIX_PATH
+
+.PHONY: demo test lint setup
+
+demo: setup
+	$(BIN)/python -m mopt_ros.nodes.demo out/demo.jpg
+
+test: setup
+	$(BIN)/python -m pytest
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# New weights need a new bundle, but no new download.
+setup: $(DOWNLOADED)
+	HF_HUB_OFFLINE=1 $(FIND_BUNDLE)
+
+$(DOWNLOADED): | $(INSTALLED)
+	$(FIND_BUNDLE)
+	touch $@
+
+$(INSTALLED): pyproject.toml setup.py CMakeLists.txt package.xml constraints.txt $(wildcard msg/*)
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --constraint constraints.txt --editable '.[train,dev]'
+	touch $@

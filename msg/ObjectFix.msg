@@ -1,0 +1,22 @@
+# The answer to one prompt.
+
+string MATCHED="matched"      # Confirmed against the map.
+string TELEMETRY="telemetry"  # A ray-cast only; the reason says why matching failed.
+string AMBIGUOUS="ambiguous"  # The words fit several objects; the position is the likeliest one's.
+string NONE="none"            # No position; the reason says why.
+
+std_msgs/Header header  # The frame's. Without a frame: the time of the answer, and no frame_id.
+string id               # The prompt's.
+string status           # One of the constants above.
+string reason
+bool simulated          # The picture or the map is the generated town: not a real place.
+
+Position position       # The object's; all NaN when the status is NONE.
+float64 confidence      # That the right object was chosen, from 0 to 1.
+float64[] bounds        # Empty, or the object's box on the map: west, south, east, north.
+LatLon[] outline        # The object's outline on the map.
+float64[] frame_box     # Empty, or the object's box in the frame: x0, y0, x1, y1 in pixels.
+Candidate[] candidates
+
+Position camera         # The camera's own; all NaN unless the frame was matched to the map.
+float64 disagreement_m  # Between the map match and the telemetry's ray-cast; NaN without both.
