@@ -57,7 +57,8 @@ def _export(directory: Path) -> None:
     )
     if missing := [name for name in _EXPORT_NEEDS if find_spec(name) is None]:
         raise BundleError(f"no model bundle, and no {missing[0]} to make one: {remedy}")
-    command = [sys.executable, "-m", "mopt_training.export", directory, shipped_models_dir()]
+    folders = [str(directory), str(shipped_models_dir())]
+    command = [sys.executable, "-m", "mopt_training.export", *folders]
     # Standard output belongs to the caller's results, so the child's goes to standard error.
     if subprocess.run(command, stdin=subprocess.DEVNULL, stdout=2, check=False).returncode:
         raise BundleError(f"no model bundle, and the export failed as shown above: {remedy}")

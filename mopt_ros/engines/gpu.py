@@ -46,7 +46,7 @@ class Gpu:
         address = int(self._call("cudaMallocHost", size))
         memory = (ctypes.c_byte * size).from_address(address)
         self._release_with(memory, self._cudart.cudaFreeHost, address)
-        host = np.frombuffer(memory, spec.dtype).reshape(spec.shape)
+        host = np.frombuffer(memoryview(memory), spec.dtype).reshape(spec.shape)
         buffer = Buffer(host, int(self._call("cudaMalloc", size)))
         self._release_with(buffer, self._cudart.cudaFree, buffer.device)
         return buffer

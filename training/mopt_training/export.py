@@ -128,7 +128,7 @@ def _trace(graph: Graph, arguments: tuple[torch.Tensor, ...], path: Path) -> Non
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
         # These warn that shapes become constants, which is the aim.
-        warnings.simplefilter("ignore", torch.jit.TracerWarning)
+        warnings.simplefilter("ignore", torch.jit.TracerWarning)  # type: ignore[attr-defined]
         torch.onnx.export(
             graph.module,
             arguments,
