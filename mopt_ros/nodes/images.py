@@ -1,0 +1,88 @@
+"""Image messages to RGB arrays and back.
+
+Not through cv_bridge, which crashes under NumPy 2, misreads padded rows and has no NV12.
+"""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+from sensor_msgs.msg import CompressedImage
+from sensor_msgs.msg import Image as RawImage
+from std_msgs.msg import Header
+
+from mopt_ros.arrays import Image
+from mopt_ros.errors import InputError
+
+# Bytes a pixel, and the conversion to RGB. OpenCV names a Bayer pattern by its second row.
+_ENCODINGS: dict[str, tuple[int, int | None]] = {
+    "rgb8": (3, None),
+    "bgr8": (3, cv2.COLOR_BGR2RGB),
+    "rgba8": (4, cv2.COLOR_RGBA2RGB),
+    "bgra8": (4, cv2.COLOR_BGRA2RGB),
+    "mono8": (1, cv2.COLOR_GRAY2RGB),
+    "uyvy": (2, cv2.COLOR_YUV2RGB_UYVY),
+    "yuv422": (2, cv2.COLOR_YUV2RGB_UYVY),
+    "yuyv": (2, cv2.COLOR_YUV2RGB_YUY2),
+    "yuv422_yuy2": (2, cv2.COLOR_YUV2RGB_YUY2),
+    "nv12": (1, cv2.COLOR_YUV2RGB_NV12),
+    "nv21": (1, cv2.COLOR_YUV2RGB_NV21),
+    "bayer_rggb8": (1, cv2.COLOR_BayerBG2RGB),
+    "bayer_bggr8": (1, cv2.COLOR_BayerRG2RGB),
+    "bayer_gbrg8": (1, cv2.COLOR_BayerGR2RGB),
+    "bayer_grbg8": (1, cv2.COLOR_BayerGB2RGB),
+}
+
+
+def decode_image(message: RawImage | CompressedImage) -> Image:
+    """The message's pixels in RGB order; InputError if it holds no usable picture."""
+    if len(message.data) == 0:
+        raise InputError("the image is empty")
+    try:
+        return _decode_raw(message) if isinstance(message, RawImage) else _decompress(message)
+    except cv2.error as error:
+        raise InputError(f"the image cannot be decoded: {error.err}") from error
+
+
+def raw_message(image: Image, header: Header) -> RawImage:
+    """The picture as `rgb8`."""
+    height, width = image.shape[:2]
+    message = RawImage(header=header, height=height, width=width, encoding="rgb8", step=3 * width)
+    message.data.frombytes(image.tobytes())  # assigning would check the bytes one by one
+    return message
+
+
+def jpeg_message(image: Image, header: Header) -> CompressedImage:
+    """The picture as a JPEG, labelled as image_transport does it."""
+    message = CompressedImage(header=header, format="rgb8; jpeg compressed bgr8")
+    jpeg = cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR))[1]
+    message.data.frombytes(jpeg.tobytes())
+    return message
+
+
+def _decode_raw(message: RawImage) -> Image:
+    encoding = message.encoding.lower()
+    if encoding not in _ENCODINGS:
+        raise InputError(
+            f"the image's encoding '{message.encoding}' is not one of {', '.join(_ENCODINGS)}"
+        )
+    channels, conversion = _ENCODINGS[encoding]
+    # In NV12 and NV21 a plane of colour, half as high, follows the plane of brightness.
+    rows = message.height * 3 // 2 if encoding.startswith("nv") else message.height
+    if message.step < message.width * channels or len(message.data) < rows * message.step:
+        raise InputError(
+            f"the image is truncated: {len(message.data)} bytes in rows of {message.step} cannot "
+            f"hold {message.width}x{message.height} pixels of {encoding}"
+        )
+    shape, strides = (rows, message.width, channels), (message.step, channels, 1)
+    view: Image = np.ndarray(shape, np.uint8, message.data, strides=strides)
+    return np.ascontiguousarray(view) if conversion is None else cv2.cvtColor(view, conversion)
+
+
+def _decompress(message: CompressedImage) -> Image:
+    # CameraInfo describes the pixels as they are stored, whatever an orientation tag says.
+    flags = cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
+    bgr = cv2.imdecode(np.frombuffer(message.data, np.uint8), flags)
+    if bgr is None:
+        raise InputError(f"the compressed image ('{message.format}') is not a whole JPEG or PNG")
+    return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)

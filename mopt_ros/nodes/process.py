@@ -1,0 +1,50 @@
+"""The life of a node's process: start, spin, and a quiet end."""
+
+from __future__ import annotations
+
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+
+from mopt_ros.errors import MoptError
+from mopt_ros.nodes.launch_plan import NAMESPACE
+
+
+def run_node(name: str, serve: Callable[[Node], AbstractContextManager[object]]) -> int:
+    """Spin a node inside `serve(node)` until SIGINT or SIGTERM, and give the exit status.
+
+    rclpy's own handlers end the context at once, which would leave waiting prompts unanswered.
+    """
+    spinning = stopping = False
+
+    def stop(*_: object) -> None:
+        nonlocal stopping
+        first, stopping = not stopping, True  # a terminal and `ros2 launch` each send a signal
+        if first and not spinning:
+            raise KeyboardInterrupt
+
+    try:
+        signal.signal(signal.SIGINT, stop)
+        signal.signal(signal.SIGTERM, stop)
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        node = Node(name, namespace=NAMESPACE)
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
+        with serve(node):
+            spinning = True
+            while not stopping:
+                executor.spin_once(timeout_sec=0.2)  # Python handles signals only between waits
+    except KeyboardInterrupt:
+        pass
+    except MoptError as error:
+        print(f"{name}: {error}", file=sys.stderr)
+        return 1
+    finally:
+        rclpy.try_shutdown()
+    return 0

@@ -1,0 +1,23 @@
+import os
+import uuid
+
+import pytest
+
+from mopt_ros.engines import find_bundle
+from mopt_ros.nodes.local_graph import keep_to_localhost
+
+# Before any test imports transformers or starts a node: nothing leaves this machine.
+os.environ["HF_HUB_OFFLINE"] = "1"
+keep_to_localhost()
+
+
+@pytest.fixture(scope="session")
+def bundle():
+    """The bundle of the shipped weights, which `make setup` has exported."""
+    return find_bundle()
+
+
+@pytest.fixture
+def namespace():
+    """A ROS namespace that no other test, and no agent of the user's, shares."""
+    return f"/test_{uuid.uuid4().hex}"

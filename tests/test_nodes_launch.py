@@ -1,0 +1,105 @@
+"""What starts for which arguments, and how the real processes start and end."""
+
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from std_msgs.msg import Header
+
+from mopt_ros.errors import InputError
+from mopt_ros.locate.fix import Fix, Position, Status
+from mopt_ros.locate.prompt import Prompt
+from mopt_ros.nodes import demo
+from mopt_ros.nodes.answers import fix_message
+from mopt_ros.nodes.demo_prompts import Question
+from mopt_ros.nodes.launch_plan import plan_launch
+from mopt_ros.nodes.local_graph import node_process
+
+
+def test_no_arguments_start_the_town():
+    assert plan_launch({}) == {"agent": {"simulated": "true"}, "town_camera": {}}
+    assert plan_launch({"bundle": "b"})["agent"] == {"bundle": "b", "simulated": "true"}
+
+
+def test_a_map_starts_the_agent_alone():
+    given = {"map": "a.tif", "dem": "b.tif", "map_accuracy_m": "3"}
+    assert plan_launch({**given, "of_an_including_file": "x"}) == {"agent": given}
+
+
+@pytest.mark.parametrize(
+    ("given", "complaint"),
+    [
+        ({"dem": "b.tif"}, "dem:= is given but no map"),
+        ({"source": "mavros"}, "source:= is given but no map"),
+        ({"source": "ros"}, "no map"),
+        ({"mpa": "a.tif"}, "mpa:= is given but no map"),
+        ({"map": ""}, "no map"),
+        ({"map": "a.tif", "source": "px4"}, "no telemetry source 'px4'"),
+        ({"map": "a.tif", "map_accuracy_m": "good"}, "map_accuracy_m must be a number"),
+    ],
+)
+def test_the_town_never_stands_in_for_a_map(given, complaint):
+    with pytest.raises(InputError, match=complaint):
+        plan_launch(given)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "complaint"),
+    [
+        ((), "no map"),
+        (("map:=absent.tif", "map_accuracy_m:=3"), "absent.tif"),
+        (("map:=absent.tif", "simulated:=true"), "its own map"),
+    ],
+)
+def test_an_agent_that_cannot_start_says_why_in_one_line(
+    tmp_path, namespace, parameters, complaint
+):
+    log = tmp_path / "log"
+    with log.open("w") as file, node_process("agent", namespace, *parameters, stderr=file) as agent:
+        assert agent.wait(60) == 1
+    (line,) = log.read_text().splitlines()
+    assert complaint in line
+
+
+def test_a_double_ctrl_c_ends_the_agent_quietly(tmp_path, namespace, bundle):
+    log = tmp_path / "log"
+    with (
+        log.open("w") as file,
+        node_process("agent", namespace, "simulated:=true", stderr=file) as agent,
+    ):
+        while agent.poll() is None and not log.read_text():
+            time.sleep(0.1)
+        for _ in range(2):
+            agent.send_signal(signal.SIGINT)
+            time.sleep(0.02)
+        assert agent.wait(10) == 0
+    (line,) = log.read_text().splitlines()
+    assert "Ready" in line
+
+
+@pytest.mark.parametrize(
+    ("status", "north_m", "radius_m", "right"),
+    [
+        (Status.MATCHED, 2, 10, True),
+        (Status.MATCHED, 6, 10, False),
+        (Status.MATCHED, 2, 1, False),
+        (Status.TELEMETRY, 2, 10, False),
+    ],
+)
+def test_the_demo_accepts_only_a_close_match(status, north_m, radius_m, right):
+    fix = Fix(status, position=Position(48 + north_m / 111_200, 11, radius_m, (1, 0, 1)))
+    question = Question("click", "a car", Prompt(), 48, 11)
+    verdict, row = demo.judge(question, fix_message(fix, "click", Header(), simulated=True))
+    assert verdict == right
+    assert f"error  {north_m}.0 m" in row
+
+
+def test_the_demo_gets_every_fix_right(tmp_path, bundle):
+    command = [sys.executable, "-m", "mopt_ros.nodes.demo", tmp_path / "demo.jpg"]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert result.stdout.count(" ok") == 3
+    assert "Traceback" not in result.stderr
+    assert (tmp_path / "demo.jpg").stat().st_size > 10_000
