@@ -1,0 +1,1 @@
+"""Training data: overhead imagery, model-made labels, the generated town and augmentation."""

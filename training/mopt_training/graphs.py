@@ -1,0 +1,110 @@
+"""The graphs of the bundle: our weights joined with the frozen encoders, and real inputs for each."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mopt_ros.arrays import Array
+from mopt_ros.geometry.grid import box_corners
+from mopt_ros.locate.clauses import clause_rows
+from mopt_ros.locate.descriptors import TILE_PX
+from mopt_ros.locate.mopt import CROP_PX, prompt_inputs
+from mopt_ros.locate.proposals import Proposals, detector_input
+from mopt_ros.locate.words import word_inputs
+from mopt_ros.sim import Town, map_image
+from mopt_training.data.towns import FIRST_SEED
+from mopt_training.export import Graph
+from mopt_training.networks.descriptor import Descriptor
+from mopt_training.networks.encoders import Detector, TextEncoder, clip_tokenizer, owl_vit
+from mopt_training.networks.features import FrozenFeatures
+from mopt_training.networks.mopt import Mopt
+from mopt_training.networks.ranker import Ranker
+from mopt_training.weights import load_weights
+
+_TEXT = "the red house next to the swimming pool"
+
+
+class _WholeMopt(nn.Module):
+    """From two crops and a prompt to the answer, in one call."""
+
+    def __init__(self, descriptor: Descriptor, head: Mopt) -> None:
+        super().__init__()
+        self.features, self.head = FrozenFeatures(descriptor), head
+
+    def forward(
+        self, images: Tensor, point: Tensor, box: Tensor, text: Tensor, given: Tensor, prior: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        pixels = images.float()
+        tokens, votes = self.features(pixels[0])
+        answer: tuple[Tensor, Tensor, Tensor]
+        answer = self.head(pixels, tokens[None], votes[None], point, box, text, given, prior)
+        return answer
+
+
+def build_graphs(models_dir: Path) -> Iterator[Graph]:
+    """Each graph, with inputs from a generated town that make its reference outputs."""
+    town = Town.generate(FIRST_SEED, size_m=160)
+    view, chart = (map_image(town, 0.4, look_seed) for look_seed in (0, 1))
+    descriptor = load_weights(Descriptor(), models_dir, "descriptor")
+    yield Graph(
+        "descriptor",
+        descriptor,
+        {"image": view[None, :TILE_PX, :TILE_PX]},
+        ("vectors", "sharpness"),
+    )
+
+    owl = owl_vit()
+    text, rows = TextEncoder(owl), clause_rows(_TEXT, clip_tokenizer())
+    yield Graph("text", text, {"ids": rows[0]}, ("meanings", "vectors"))
+    meanings, vectors = (
+        part.reshape(len(rows), 3, *part.shape[1:]) for part in _run(text, np.concatenate(rows))
+    )
+
+    crops = np.stack([view[100:, 100:][:CROP_PX, :CROP_PX], chart[105:, 94:][:CROP_PX, :CROP_PX]])
+    box = box_corners((0.35, 0.4, 0.6, 0.65))
+    prompt = prompt_inputs(box.mean(axis=0), box, meanings[0, 1], np.array([0.2, -0.4]), 0.04)
+    whole = _WholeMopt(descriptor, load_weights(Mopt(), models_dir, "mopt"))
+    yield Graph(
+        "mopt", whole, _batched({"images": crops} | prompt), ("masks", "shifts", "judgements")
+    )
+
+    detector, square = Detector(owl), detector_input(view)
+    yield Graph("detector", detector, {"image": square[None]}, ("boxes", "looks", "kinds"))
+
+    proposals = Proposals.of(square, 1.0, *(part[0] for part in _run(detector, square[None])))
+    inputs = word_inputs(rows[:, 0], vectors[:, 0]) | proposals.ranker_inputs(meanings[:, 1:])
+    yield Graph(
+        "ranker",
+        load_weights(Ranker(), models_dir, "ranker"),
+        _batched(inputs),
+        ("scores", "nothing"),
+    )
+
+
+def bundle_files() -> dict[str, Path]:
+    """What the bundle holds besides its graphs."""
+    path = Path(_scratch().name) / "tokenizer.json"
+    clip_tokenizer().save(str(path))
+    return {path.name: path}
+
+
+@cache
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    """A folder that lasts as long as the process."""
+    return tempfile.TemporaryDirectory()
+
+
+@torch.no_grad()
+def _run(network: nn.Module, values: Array) -> list[Array]:
+    return [output.numpy() for output in network(torch.from_numpy(values))]
+
+
+def _batched(inputs: dict[str, Array]) -> dict[str, Array]:
+    return {name: values[None] for name, values in inputs.items()}

@@ -1,0 +1,1 @@
+"""What each network is trained on, with its loss and its validation."""
