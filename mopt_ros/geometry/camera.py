@@ -35,7 +35,9 @@ class Camera:
     def __post_init__(self) -> None:
         values = (self.fx, self.fy, self.cx, self.cy, *self.distortion)
         if not all(map(math.isfinite, values)) or min(self.fx, self.fy) <= 0:
-            raise InputError("the camera is not calibrated: it needs a positive, finite focal length")
+            raise InputError(
+                "the camera is not calibrated: it needs a positive, finite focal length"
+            )
         if min(self.width, self.height) <= 0:
             raise InputError("the camera's calibration has no image size")
         if len(self.distortion) not in (0, 4, 5, 8):

@@ -28,7 +28,9 @@ class Grid:
         return cls(frame, west, north, side_m / size, size, size)
 
     @classmethod
-    def covering(cls, frame: LocalFrame, points_m: Array, resolution_m: float, multiple: int) -> Grid:
+    def covering(
+        cls, frame: LocalFrame, points_m: Array, resolution_m: float, multiple: int
+    ) -> Grid:
         """The least grid around (n, 2) points whose edges lie on whole `multiple`s of pixels."""
         step = resolution_m * multiple
         low = np.floor(points_m[:, :2].min(axis=0) / step)
@@ -53,7 +55,10 @@ class Grid:
 
     def pixel_to_world(self, pixels: Array) -> Array:
         """(..., 2) pixels x, y to metres east and north."""
-        points: Array = pixels * (self.resolution_m, -self.resolution_m) + (self.west_m, self.north_m)
+        points: Array = pixels * (self.resolution_m, -self.resolution_m) + (
+            self.west_m,
+            self.north_m,
+        )
         return points
 
     def world_to_pixel(self, points_m: Array) -> Array:

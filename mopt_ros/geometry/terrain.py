@@ -52,7 +52,9 @@ class Terrain:
 
     def is_surveyed(self, point_m: Array) -> bool:
         """Whether the DEM has a height for this place."""
-        return self.relief is not None and bool(self.relief.sample(self.relief.known, point_m) > 0.5)
+        return self.relief is not None and bool(
+            self.relief.sample(self.relief.known, point_m) > 0.5
+        )
 
     def draped(self, points_m: Array) -> Array:
         """(..., 2) points with the ground's height as their third coordinate."""

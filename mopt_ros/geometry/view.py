@@ -62,7 +62,9 @@ class View:
         offset = self.pose.position_m - self.terrain.draped(anchor_m)
         terrain = replace(self.terrain, pivot_m=(target_m[0], target_m[1]))
         position = terrain.draped(target_m) + scale * turn @ offset
-        return replace(self, pose=Pose(position, turn @ self.pose.enu_from_optical), terrain=terrain)
+        return replace(
+            self, pose=Pose(position, turn @ self.pose.enu_from_optical), terrain=terrain
+        )
 
     def sensitivity(self, pixels: Array, places_m: Array) -> Array:
         """(n, 2, FREEDOMS): how each freedom shifts the (n, 2) places at which pixels are seen."""

@@ -13,6 +13,7 @@ from mopt_ros.geometry.telemetry import Telemetry
 
 MIN_SIDE_PX = 64
 MAX_SIDE_PX = 16_384
+_USUAL_HFOV_DEG = 75.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,8 @@ class Frame:
     image: Image
     camera: Camera
     telemetry: Telemetry = field(default_factory=Telemetry)
+    calibrated: bool = True
+    """False when `camera` is a guess, which will do for matching but not for a ray-cast."""
 
     def __post_init__(self) -> None:
         if self.image.dtype != np.uint8 or self.image.shape[2:] != (3,):
@@ -36,3 +39,10 @@ class Frame:
                 f"{MAX_SIDE_PX} pixels"
             )
         object.__setattr__(self, "camera", self.camera.resized(width, height))
+
+    @classmethod
+    def with_hfov(cls, image: Image, hfov_deg: float | None, telemetry: Telemetry) -> Frame:
+        """A frame from an undistorted camera of which at most the field of view is known."""
+        hfov = _USUAL_HFOV_DEG if hfov_deg is None else hfov_deg
+        camera = Camera.from_hfov(image.shape[1], image.shape[0], hfov)
+        return cls(image, camera, telemetry, calibrated=hfov_deg is not None)

@@ -38,7 +38,9 @@ class Piece:
         """An array of this piece's shape, resampled onto the grid that the piece was read for."""
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         size = (grid.width, grid.height)
-        return cv2.warpPerspective(values, self.piece_from_grid, size, flags=flags, borderMode=border)
+        return cv2.warpPerspective(
+            values, self.piece_from_grid, size, flags=flags, borderMode=border
+        )
 
 
 class Raster:
@@ -84,7 +86,9 @@ class Raster:
     def read(self, grid: Grid, bands: Sequence[int], resampling: Resampling) -> Piece | None:
         """The window under `grid`, at no more than twice the grid's detail; None off the raster."""
         lat, lon = grid.frame.to_geodetic(grid.corners_m()).T
-        corners = np.stack(_apply(~self.dataset.transform, *self._to_crs.transform(lon, lat)), axis=1)
+        corners = np.stack(
+            _apply(~self.dataset.transform, *self._to_crs.transform(lon, lat)), axis=1
+        )
         if not np.isfinite(corners).all():
             return None
         low = np.floor(corners.min(axis=0) - 2).clip(0)
@@ -101,7 +105,9 @@ class Raster:
                     bands, window=window, out_shape=(len(bands), *shape), resampling=resampling
                 )
                 # A colour band alone may hold the nodata value in a pixel that has data.
-                masks = self.dataset.read_masks(bands, window=window, out_shape=(len(bands), *shape))
+                masks = self.dataset.read_masks(
+                    bands, window=window, out_shape=(len(bands), *shape)
+                )
         except RasterioError as error:
             raise MapError(f"{self._name} is damaged: {error.__cause__ or error}") from error
         # OpenCV puts pixel centres at whole numbers.
@@ -109,7 +115,9 @@ class Raster:
             (box_corners((0, 0, grid.width, grid.height)) - 0.5).astype(np.float32),
             ((corners - low) * size / (high - low) - 0.5).astype(np.float32),
         )
-        return Piece(cv2.merge(list(values)).reshape(*shape, -1), masks.any(axis=0), piece_from_grid)
+        return Piece(
+            cv2.merge(list(values)).reshape(*shape, -1), masks.any(axis=0), piece_from_grid
+        )
 
 
 def _apply(affine: rasterio.Affine, x: Array, y: Array) -> tuple[Array, Array]:

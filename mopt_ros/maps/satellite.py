@@ -43,10 +43,20 @@ class SatelliteMap:
             values = self._palette.take(values[..., 0], axis=0, mode="clip")
         elif values.dtype != np.uint8:
             low, high = self._range
-            values = (np.nan_to_num(values - low) * (255 / (high - low))).clip(0, 255).astype(np.uint8)
+            values = (
+                (np.nan_to_num(values - low) * (255 / (high - low))).clip(0, 255).astype(np.uint8)
+            )
         valid = piece.onto(grid, piece.valid * np.uint8(255)) == 255
         image: Image = np.maximum(piece.onto(grid, values), 1) * valid[..., None]
         return image
+
+    def coverage(self, grid: Grid) -> float:
+        """The share of `grid` for which the map has data."""
+        return float(self.read(grid)[..., 0].astype(bool).mean())
+
+    def shows(self, frame: LocalFrame, place_m: Array) -> bool:
+        """Whether the map has data at a place."""
+        return self.coverage(Grid.centred(frame, place_m, 4 * self.raster.resolution_m, 4)) > 0
 
     @cached_property
     def _range(self) -> tuple[float, float]:
@@ -57,7 +67,9 @@ class SatelliteMap:
         samples = [np.empty(0)]
         for lat, lon in self.raster.pixel_to_geodetic(spots):
             frame = LocalFrame.near(lat, lon)
-            grid = Grid.centred(frame, frame.to_local(lat, lon), 128 * self.raster.resolution_m, 128)
+            grid = Grid.centred(
+                frame, frame.to_local(lat, lon), 128 * self.raster.resolution_m, 128
+            )
             if piece := self.raster.read(grid, self._bands, Resampling.nearest):
                 samples.append(piece.values[piece.valid].ravel())
         values = np.concatenate(samples)

@@ -1,0 +1,34 @@
+"""The `mopt` command. Each subcommand imports what it needs when it runs, so that start-up is quick."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from mopt_ros.cli import locating, models
+from mopt_ros.errors import InputError, MoptError
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see '{self.prog} --help')")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs one subcommand. The exit status is 2 for bad input, and 1 for an answer with no position."""
+    parser = _Parser(
+        prog="mopt", description="Finds what a drone's operator points at on a satellite map."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    locating.add_commands(commands)
+    models.add_commands(commands)
+    try:
+        options = parser.parse_args(arguments)
+        return int(options.run(options) or 0)
+    except MoptError as error:
+        print("mopt:", " ".join(str(error).split()), file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,103 @@
+"""What telemetry alone says of the view, and how far that can be trusted."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from mopt_ros.arrays import Array
+from mopt_ros.geometry.local_frame import LocalFrame
+from mopt_ros.geometry.pose import Pose, rotation_from_angles
+from mopt_ros.geometry.terrain import Terrain
+from mopt_ros.geometry.uncertainty import SIGMAS_95_LINE, SIGMAS_95_PLANE, Estimate, height_error
+from mopt_ros.geometry.view import View
+from mopt_ros.locate.frame import Frame
+from mopt_ros.maps.dem import Dem
+
+# 95% bounds of a consumer drone, for telemetry that states none.
+_POSITION_M, _HEIGHT_M, _YAW_DEG, _TILT_DEG = 10.0, 6.0, 14.0, 5.0
+# A height above take-off says little about ground that is not the take-off point.
+_GROUND_LEVEL_SIGMA_M = 14.0
+_UNKNOWN_SLOPE_SIGMA, _DEM_SLOPE_SIGMA = 0.08, 0.01
+# Neither a DEM nor level ground knows how tall the clicked thing is.
+_OBJECT_HEIGHT_SIGMA_M = 4.0
+STAND_IN_HEIGHT_M = 90.0
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """The view by telemetry. Stand-ins fill what is `missing`, and only a search may use those."""
+
+    view: View
+    sigmas: Array
+    """The standard deviation of each of the view's freedoms."""
+    missing: tuple[str, ...]
+    """Any of "position", "heading", "height", "pitch" and "field of view"."""
+
+    def ray_cast(self, pixel: Array) -> Estimate | None:
+        """Where a pixel meets the ground; None for the sky, or when telemetry is missing."""
+        point_m = self.view.pixel_to_world(pixel[None])
+        if self.missing or np.isnan(point_m).any():
+            return None
+        spread = self.view.sensitivity(pixel[None], point_m)[0] * self.sigmas
+        surveyed = self.view.terrain.is_surveyed(point_m[0])
+        beyond_dem = self.view.terrain.relief is not None and not surveyed
+        reach_m = float(np.linalg.norm(point_m[0, :2] - self.view.pose.position_m[:2]))
+        sigma_m = math.hypot(_OBJECT_HEIGHT_SIGMA_M, beyond_dem * _UNKNOWN_SLOPE_SIGMA * reach_m)
+        estimate = Estimate(point_m[0, :2], spread @ spread.T)
+        return estimate.widened(height_error(self.view.lean(point_m[0]), sigma_m))
+
+
+def prior_of(frame: Frame, dem: Dem | None, map_centre: tuple[float, float]) -> Prior:
+    """Places the frame's camera by its telemetry."""
+    told = frame.telemetry
+    lat, lon = map_centre if told.lat is None or told.lon is None else (told.lat, told.lon)
+    local = LocalFrame.near(lat, lon)
+    place_m = local.to_local(lat, lon)
+    relief = dem.terrain(local, place_m).relief if dem and told.lat is not None else None
+    terrain = Terrain(relief, pivot_m=(place_m[0], place_m[1]))
+    ground_m = float(terrain.height_m(place_m))
+
+    height_sigma_m = _stated(told.height_accuracy_m, _HEIGHT_M) / SIGMAS_95_LINE
+    height_m = told.height_m
+    if (
+        told.altitude_m is not None
+        and terrain.is_surveyed(place_m)
+        and told.altitude_m > ground_m + 1
+    ):
+        height_m = told.altitude_m - ground_m
+    else:
+        height_sigma_m = math.hypot(height_sigma_m, _GROUND_LEVEL_SIGMA_M)
+    if height_m is not None and height_m < 1:
+        height_m = None  # Below the take-off point, the height over the ground is anyone's guess.
+
+    known = {
+        "position": told.lat, "heading": told.yaw_deg, "height": height_m, "pitch": told.pitch_deg,
+        "field of view": frame.calibrated or None,
+    }  # fmt: skip
+    rotation = rotation_from_angles(
+        (told.yaw_deg or 0) + local.true_north_deg(lat, lon),
+        _stated(told.pitch_deg, -90),
+        told.roll_deg or 0,
+    )
+    pose = Pose(np.append(place_m, ground_m + (height_m or STAND_IN_HEIGHT_M)), rotation)
+    position = _stated(told.position_accuracy_m, _POSITION_M) / SIGMAS_95_PLANE
+    tilt = math.radians(_stated(told.tilt_accuracy_deg, _TILT_DEG)) / SIGMAS_95_LINE
+    yaw = math.radians(_stated(told.yaw_accuracy_deg, _YAW_DEG)) / SIGMAS_95_LINE
+    slope = slope_sigma(terrain, place_m)
+    return Prior(
+        View(local, frame.camera, pose, terrain),
+        np.array([position, position, height_sigma_m, tilt, tilt, yaw, slope, slope]),
+        tuple(name for name, value in known.items() if value is None),
+    )
+
+
+def slope_sigma(terrain: Terrain, place_m: Array) -> float:
+    """How much the ground around a place may slope without the terrain showing it."""
+    return _DEM_SLOPE_SIGMA if terrain.is_surveyed(place_m) else _UNKNOWN_SLOPE_SIGMA
+
+
+def _stated(value: float | None, default: float) -> float:
+    return default if value is None else value
