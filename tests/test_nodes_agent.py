@@ -24,7 +24,7 @@ from mopt_ros.locate.prompt import Prompt
 from mopt_ros.nodes import agent, qos
 from mopt_ros.nodes.camera_info import camera_message
 from mopt_ros.nodes.demo_town import TOWN_FRAME_ID
-from mopt_ros.nodes.images import decode_image, jpeg_message, raw_message
+from mopt_ros.nodes.images import decode_image, jpeg_message
 from mopt_ros.nodes.settings import Settings
 from mopt_ros.nodes.telemetry import attitude_message, navsat_message
 from mopt_ros.nodes.worker import MAX_WAITING
@@ -107,7 +107,7 @@ class Rig:
             "position": navsat_message(header, 48, 11),
             "attitude": attitude_message(header, 30, -60, 0),
             "height": Float64(data=90.0),
-            "image": raw_message(np.full((64, 96, 3), stamp_s, np.uint8), header),
+            "image": Image(encoding="mono8", width=96, height=64, step=96, data=[stamp_s] * 6144),
         }
         for topic, message in {**messages, **replaced}.items():
             if message is not None:

@@ -20,7 +20,7 @@ from mopt_ros.locate.fix import Candidate, Fix, Position, Status
 from mopt_ros.nodes import recorder
 from mopt_ros.nodes.answers import fix_message, position_as_navsat
 from mopt_ros.nodes.camera_info import camera_from_message, camera_message
-from mopt_ros.nodes.images import decode_image, jpeg_message, raw_message
+from mopt_ros.nodes.images import decode_image, jpeg_message
 from mopt_ros.nodes.recorder import Recorder, Sample
 from mopt_ros.nodes.telemetry import attitude_message, navsat_message, telemetry_from_messages
 
@@ -64,7 +64,6 @@ def test_grey_pixels_keep_their_places():
 
 
 def test_published_images_are_what_other_nodes_expect():
-    assert list(raw_message(PICTURE, Header()).data[:3]) == list(ORANGE)
     message = jpeg_message(PICTURE, Header())
     np.testing.assert_allclose(cv2.imdecode(np.array(message.data), 1), PICTURE[..., ::-1], atol=2)
     np.testing.assert_allclose(decode_image(message), PICTURE, atol=2)
@@ -201,7 +200,7 @@ def recording(stamps_s):
     """Frames whose stamps are on another clock than their arrivals."""
     kept = Recorder(keep_frames_s=5, telemetry_timeout_s=1)
     for stamp_s in stamps_s:
-        kept.add_frame(Sample(raw_message(PICTURE, at(stamp_s)), 1000 + stamp_s))
+        kept.add_frame(Sample(jpeg_message(PICTURE, at(stamp_s)), 1000 + stamp_s))
     return kept
 
 
@@ -216,7 +215,7 @@ def test_stamps_choose_among_the_kept_frames():
 
 
 def test_frames_are_bounded_in_bytes(monkeypatch):
-    monkeypatch.setattr(recorder, "MAX_FRAME_BYTES", 2 * PICTURE.size)
+    monkeypatch.setattr(recorder, "MAX_FRAME_BYTES", 2 * len(jpeg_message(PICTURE, Header()).data))
     kept = recording([1, 2, 3])
     assert kept.capture(2).image.stamp_s == 2
     with pytest.raises(InputError, match="older"):

@@ -27,7 +27,8 @@ frame = Frame(image, flight.camera, flight.telemetry(0))
 with town_map() as path:
     locator = Locator.open(path)
     for prompt in Prompt(point=(640, 360)), Prompt(text="the tennis court"):
-        assert locator.locate(frame, prompt).position is not None
+        fix = locator.locate(frame, prompt)
+        assert fix.position is not None, fix
 print(*sys.modules)
 """
 

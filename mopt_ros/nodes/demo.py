@@ -32,7 +32,7 @@ from mopt_ros.nodes.recorder import seconds
 from mopt_ros.sim import Flight, Renderer
 
 MAX_ERROR_M = 5.0
-"""Telemetry alone is off by about twice this."""
+"""Telemetry alone puts the click about twice this far off."""
 
 _FLIGHT_TIME_S = 3.0  # of the prompted frame: late enough for the nodes to have found each other
 _TIMEOUT_S = 300.0

@@ -44,14 +44,6 @@ def decode_image(message: RawImage | CompressedImage) -> Image:
         raise InputError(f"the image cannot be decoded: {error.err}") from error
 
 
-def raw_message(image: Image, header: Header) -> RawImage:
-    """The picture as `rgb8`."""
-    height, width = image.shape[:2]
-    message = RawImage(header=header, height=height, width=width, encoding="rgb8", step=3 * width)
-    message.data.frombytes(image.tobytes())  # assigning would check the bytes one by one
-    return message
-
-
 def jpeg_message(image: Image, header: Header) -> CompressedImage:
     """The picture as a JPEG, labelled as image_transport does it."""
     message = CompressedImage(header=header, format="rgb8; jpeg compressed bgr8")

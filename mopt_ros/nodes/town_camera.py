@@ -9,12 +9,12 @@ from contextlib import nullcontext
 from geometry_msgs.msg import QuaternionStamped
 from rclpy.node import Node
 from rclpy.time import Time
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image, NavSatFix, TimeReference
+from sensor_msgs.msg import CameraInfo, CompressedImage, NavSatFix, TimeReference
 from std_msgs.msg import Float64, Header
 
 from mopt_ros.nodes.camera_info import camera_message
 from mopt_ros.nodes.demo_town import TOWN_FRAME_ID, demo_town
-from mopt_ros.nodes.images import jpeg_message, raw_message
+from mopt_ros.nodes.images import jpeg_message
 from mopt_ros.nodes.process import run_node
 from mopt_ros.nodes.telemetry import attitude_message, navsat_message
 from mopt_ros.sim import Flight, Renderer
@@ -30,8 +30,8 @@ class TownCamera:
         self._flight, self._renderer = Flight(town), Renderer(town)
         self._times_s = itertools.count(0, FRAME_PERIOD_S)
         self._clock = node.get_clock()
-        self._image = node.create_publisher(Image, "image", 2)
-        self._compressed = node.create_publisher(CompressedImage, "image/compressed", 2)
+        # Not raw: such a frame overruns Fast DDS's shared memory, and other messages with it.
+        self._image = node.create_publisher(CompressedImage, "image/compressed", 2)
         self._info = node.create_publisher(CameraInfo, "camera_info", 2)
         self._position = node.create_publisher(NavSatFix, "position", 2)
         self._attitude = node.create_publisher(QuaternionStamped, "attitude", 2)
@@ -40,6 +40,8 @@ class TownCamera:
         node.create_timer(FRAME_PERIOD_S, self._publish_frame)
 
     def _publish_frame(self) -> None:
+        if not self._image.get_subscription_count():
+            return  # the flight waits for the agent, or for a viewer
         time_s, camera = next(self._times_s), self._flight.camera
         header = Header(stamp=self._clock.now().to_msg(), frame_id=TOWN_FRAME_ID)
         image = self._renderer.render(camera, self._flight.pose(time_s)).image
@@ -53,9 +55,7 @@ class TownCamera:
         self._flight_time.publish(
             TimeReference(header=header, time_ref=Time(seconds=time_s).to_msg())
         )
-        # Both forms: with default settings, DDS drops most raw frames of this size.
-        self._compressed.publish(jpeg_message(image, header))
-        self._image.publish(raw_message(image, header))
+        self._image.publish(jpeg_message(image, header))
 
 
 def main() -> int:
