@@ -127,6 +127,7 @@ def _trace(graph: Graph, arguments: tuple[torch.Tensor, ...], path: Path) -> Non
     """The tracing exporter writes opset 17 itself; the newer one starts at 18 and is slower."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
+        warnings.filterwarnings("ignore", "Constant folding")  # the back ends fold what is left
         # These warn that shapes become constants, which is the aim.
         warnings.simplefilter("ignore", torch.jit.TracerWarning)  # type: ignore[attr-defined]
         torch.onnx.export(
