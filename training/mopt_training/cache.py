@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 def cached(run_dir: Path, name: str, key: object, make: Callable[[], T]) -> T:
     """`make()`, or what it gave before under the same `key`."""
-    path = _path(run_dir, name, key, "pickle")
+    path = cache_path(run_dir, name, key, "pickle")
     with first_rank_first():
         if not path.exists():
             value = make()
@@ -36,7 +36,7 @@ def cached_rows(
     run_dir: Path, name: str, key: object, count: int, make: Callable[[int], Array]
 ) -> Array:
     """`make(i)` for each i below `count`, as one read-only array that stays on disk."""
-    path = _path(run_dir, name, key, "npy")
+    path = cache_path(run_dir, name, key, "npy")
     with first_rank_first():
         if not path.exists():
             first = make(0)
@@ -55,7 +55,8 @@ def fingerprint(network: nn.Module) -> str:
     return hashlib.sha256(b"".join(weights)).hexdigest()
 
 
-def _path(run_dir: Path, name: str, key: object, suffix: str) -> Path:
+def cache_path(run_dir: Path, name: str, key: object, suffix: str) -> Path:
+    """Where the result with this `key` is kept."""
     return (
         run_dir / "cache" / f"{name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:12]}.{suffix}"
     )

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Annotated, TypeVar
 
 import tomlkit
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
@@ -13,32 +15,47 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    ValidationInfo,
 )
 from tomlkit.exceptions import TOMLKitError
 
 from mopt_ros.errors import InputError
 
 
-class _Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+def _placed(path: Path, info: ValidationInfo) -> Path:
+    folder: Path | None = info.context
+    return (folder / path.expanduser()).resolve() if folder else path
 
 
-class Schedule(_Settings):
+ConfigPath = Annotated[Path, AfterValidator(_placed)]
+"""A path that starts at the config file's folder unless it is absolute."""
+
+
+class Settings(BaseModel):
+    """A table of a config file, which refuses keys that it does not know."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+AnySettings = TypeVar("AnySettings", bound=Settings)
+
+
+class Schedule(Settings):
     """How long and how fast one network learns. `batch_size` is for each process."""
 
     steps: PositiveInt
     batch_size: PositiveInt
     learning_rate: PositiveFloat
-    weight_decay: float = Field(0.02, ge=0)
+    weight_decay: float = Field(default=0.02, ge=0)
     checkpoint_every: PositiveInt = 250
 
 
-class Config(_Settings):
+class Config(Settings):
     """One run. Relative paths start at the config file's folder."""
 
-    imagery: tuple[Path, ...] = Field(min_length=1)
+    imagery: tuple[ConfigPath, ...] = Field(min_length=1)
     """Folders of overhead pictures."""
-    run_dir: Path
+    run_dir: ConfigPath
     """Where caches, checkpoints, curves and the finished weights go."""
     seed: NonNegativeInt = 0
     labelled_tiles: NonNegativeInt = 640
@@ -55,18 +72,24 @@ class Config(_Settings):
 
 
 def read_config(path: Path) -> Config:
-    """The config in a TOML file, or an InputError that names the setting at fault."""
+    """The config of `mopt train`."""
+    return read_settings(path, Config)
+
+
+def read_settings(path: Path, kind: type[AnySettings]) -> AnySettings:
+    """The settings in a TOML file, or an InputError that names the setting at fault."""
     try:
-        config = Config.model_validate(tomlkit.parse(path.read_text("utf-8-sig")).unwrap())
+        table = tomlkit.parse(path.read_text("utf-8-sig")).unwrap()
+        return kind.model_validate(table, context=path.parent)
     except (OSError, UnicodeError, TOMLKitError) as error:
         raise InputError(f"cannot read {path}: {error}") from error
     except ValidationError as error:
-        faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
-        raise InputError(f"{path}: {'; '.join(faults)}") from error
+        raise InputError(f"{path}: {'; '.join(faults(error))}") from error
 
-    def placed(other: Path) -> Path:
-        return (path.parent / other.expanduser()).resolve()
 
-    return config.model_copy(
-        update={"imagery": tuple(map(placed, config.imagery)), "run_dir": placed(config.run_dir)}
-    )
+def faults(error: ValidationError) -> list[str]:
+    """Each fault as its place and what is wrong there."""
+    return [
+        f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": ")
+        for fault in error.errors()
+    ]

@@ -7,8 +7,9 @@ continues exactly as it would have. Under torchrun, the ranks average their grad
 from __future__ import annotations
 
 import math
+import pickle
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +43,8 @@ class Task:
     """One sample; from the held-out places when the flag is set."""
     score: Callable[[nn.Module, Batch], dict[str, Tensor]]
     """Scalars of one batch: `loss`, which is minimised, and any figures to plot."""
+    settings: Mapping[str, object] = field(default_factory=dict)
+    """Plain values besides the seed and the schedule that a checkpoint must have been made with."""
 
 
 def train(task: Task, schedule: Schedule, seed: int, run_dir: Path) -> dict[str, float]:
@@ -49,7 +52,7 @@ def train(task: Task, schedule: Schedule, seed: int, run_dir: Path) -> dict[str,
     network = task.network.to(device())
     optimiser = _optimiser(network, schedule)
     path = run_dir / f"{task.name}.checkpoint"
-    settings = {"seed": seed, **schedule.model_dump(exclude={"checkpoint_every"})}
+    settings = {"seed": seed, **schedule.model_dump(exclude={"checkpoint_every"}), **task.settings}
     start = _resume(path, settings, network, optimiser)
     runner = nn.parallel.DistributedDataParallel(network) if dist.is_initialized() else network
     curves = None if rank() else SummaryWriter(run_dir / "curves" / task.name, purge_step=start + 1)
@@ -127,15 +130,19 @@ def _resume(
 ) -> int:
     if not path.exists():
         return 0
-    state = torch.load(path, map_location=device(), weights_only=True)
+    try:
+        state = torch.load(path, map_location=device(), weights_only=True)
+    except (OSError, EOFError, RuntimeError, pickle.UnpicklingError) as error:
+        raise InputError(f"{path} is damaged: delete it to start again") from error
     if state["version"] != CHECKPOINT_VERSION:
         raise InputError(
             f"{path} has format {state['version']}; this version reads {CHECKPOINT_VERSION}"
         )
-    changed = [name for name in settings if state["settings"][name] != settings[name]]
+    changed = [name for name in settings if state["settings"].get(name) != settings[name]]
     if changed:
         raise InputError(
-            f"{path} is from a run with another {', '.join(changed)}: use a new run_dir, or delete it"
+            f"{path} is from a run with another {', '.join(changed)}: "
+            "use a new run_dir, or delete it"
         )
     network.load_state_dict(state["network"])
     optimiser.load_state_dict(state["optimiser"])
