@@ -1,4 +1,4 @@
-"""The `mopt` command. Each subcommand imports what it needs when it runs, so that start-up is quick."""
+"""The `mopt` command. Subcommands import what they need when they run, for a quick start."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from mopt_ros.cli import locating, models
+from mopt_ros.cli import locating, models, paper
 from mopt_ros.errors import InputError, MoptError
 
 
@@ -17,13 +17,14 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Runs one subcommand. The exit status is 2 for bad input, and 1 for an answer with no position."""
+    """Runs one subcommand. Exits with 2 for bad input, and 1 for an answer with no position."""
     parser = _Parser(
         prog="mopt", description="Finds what a drone's operator points at on a satellite map."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     locating.add_commands(commands)
     models.add_commands(commands)
+    paper.add_commands(commands)
     try:
         options = parser.parse_args(arguments)
         return int(options.run(options) or 0)

@@ -1,0 +1,1 @@
+"""MoPT as the paper has it, with its data sets and its ablations."""
