@@ -1,4 +1,4 @@
-"""Answers a table of prompts. A bad row or picture costs its own prompts their fix, and nothing else."""
+"""Answers a table of prompts. A bad row or picture costs only its own prompts their fix."""
 
 from __future__ import annotations
 

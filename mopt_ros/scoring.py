@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from mopt_ros.arrays import Array
 from mopt_ros.errors import InputError
 from mopt_ros.files.table import read_table
 from mopt_ros.geometry.local_frame import distance_m
@@ -62,7 +63,7 @@ def score(fixes: Sequence[tuple[str, Fix]], truth: Mapping[str, Truth]) -> dict[
     matched = np.array([fix.status is Status.MATCHED for _, fix in fixes], bool)
     radii_m = np.array([fix.position.radius95_m if fix.position else 0 for _, fix in fixes])
     overlaps = np.array([truth[name].overlap(fix) for name, fix in fixes if truth[name].bounds])
-    samples = {
+    samples: dict[str, tuple[Callable[[Array], float], Array]] = {
         "median_m": (np.median, errors_m),
         "within_5_m": (np.mean, errors_m <= NEAR_M),
         "within_10_m": (np.mean, errors_m <= 2 * NEAR_M),

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 import rclpy
 from builtin_interfaces.msg import Time
-from geometry_msgs.msg import Point, PointStamped, Quaternion, QuaternionStamped
+from geometry_msgs.msg import Point, PointStamped, Quaternion
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image, NavSatFix
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, Imu, NavSatFix
 from std_msgs.msg import Float64, Header, String
 
 from mopt_ros import msg
@@ -35,7 +35,7 @@ SENSORS = {
     "image/compressed": CompressedImage,
     "camera_info": CameraInfo,
     "position": NavSatFix,
-    "attitude": QuaternionStamped,
+    "attitude": Imu,
     "height": Float64,
 }
 PROMPTS = {
@@ -224,7 +224,7 @@ def test_stale_telemetry_is_unknown(rig):
         ({"camera_info": CameraInfo()}, None, "not calibrated"),
         ({"camera_info": camera_message(Camera.from_hfov(64, 64, 70), Header())}, None, "aspect"),
         ({"position": navsat_message(Header(), 91, 0)}, None, "lat must lie"),
-        ({"attitude": QuaternionStamped(quaternion=Quaternion(w=0.0))}, None, "no rotation"),
+        ({"attitude": Imu(orientation=Quaternion(w=0.0))}, None, "no rotation"),
     ],
 )
 def test_bad_input_costs_one_prompt(rig, replaced, prompt, complaint):

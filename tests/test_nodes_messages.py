@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 import pytest
 from builtin_interfaces.msg import Time
-from geometry_msgs.msg import Quaternion, QuaternionStamped
+from geometry_msgs.msg import Quaternion
 from rclpy.serialization import deserialize_message, serialize_message
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image, NavSatFix, NavSatStatus
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, Imu, NavSatFix, NavSatStatus
 from std_msgs.msg import Float64, Header
 
 from mopt_ros import msg
@@ -16,6 +16,7 @@ from mopt_ros.errors import InputError
 from mopt_ros.geometry.camera import Camera
 from mopt_ros.geometry.pose import rotation_from_angles
 from mopt_ros.geometry.telemetry import Telemetry
+from mopt_ros.geometry.terrain import Datum
 from mopt_ros.locate.fix import Candidate, Fix, Position, Status
 from mopt_ros.nodes import recorder
 from mopt_ros.nodes.answers import fix_message, position_as_navsat
@@ -124,7 +125,7 @@ def test_unusable_calibrations_are_refused(info, complaint):
 
 def attitude(x, y, z, w):
     x, y, z, w = map(float, (x, y, z, w))
-    return QuaternionStamped(quaternion=Quaternion(x=x, y=y, z=z, w=w))
+    return Imu(orientation=Quaternion(x=x, y=y, z=z, w=w))
 
 
 ROOT = math.sqrt(0.5)
@@ -148,7 +149,7 @@ def test_attitude_follows_rep_103(xyzw, angles):
         rotation_from_angles(*angles),
         atol=1e-6,
     )
-    q = attitude_message(Header(), *angles).quaternion
+    q = attitude_message(Header(), *angles).orientation
     assert abs(np.dot((q.x, q.y, q.z, q.w), xyzw)) == pytest.approx(1)
 
 
@@ -158,6 +159,18 @@ def test_position_brings_its_accuracy_but_not_its_ellipsoidal_height():
     found = telemetry_from_messages(position, None, Float64(data=90.0))
     assert (found.lat, found.lon, found.height_m, found.altitude_m) == (48, 11, 90, None)
     assert found.position_accuracy_m == pytest.approx(4.9, abs=0.01)
+
+
+def test_covariances_become_accuracies_and_an_ellipsoidal_dem_takes_the_altitude():
+    position = navsat_message(Header(), 48, 11, (4, 0, 1))
+    position.altitude, position.position_covariance[8] = 560.0, 0.25
+    turned = attitude(0, 0, 0, 1)
+    turned.orientation_covariance[::4] = np.radians([0.5, 0.25, 2]) ** 2
+    found = telemetry_from_messages(position, turned, None, datum=Datum.ELLIPSOID)
+    assert (found.altitude_m, found.height_accuracy_m) == pytest.approx((560, 0.98))
+    assert (found.tilt_accuracy_deg, found.yaw_accuracy_deg) == pytest.approx((0.98, 3.92))
+    turned.orientation_covariance[0] = -1
+    assert telemetry_from_messages(None, turned, None) == Telemetry()
 
 
 def test_no_fix_and_nan_are_unknown():
@@ -184,8 +197,12 @@ def test_the_whole_fix_crosses_the_wire():
     assert all(getattr(got, status.name) == status.value for status in Status)
 
 
-def test_navsat_has_a_status_a_covariance_and_no_height():
-    found = position_as_navsat(Position(48, 11, 3, (4, 1, 2), altitude_m=500), Header())
+def test_navsat_has_a_status_a_covariance_and_only_an_ellipsoidal_height():
+    assert (
+        position_as_navsat(Position(48, 11, 3, (4, 1, 2), 500, Datum.ELLIPSOID), Header()).altitude
+        == 500
+    )
+    found = position_as_navsat(Position(48, 11, 3, (4, 1, 2), 500, Datum.SEA_LEVEL), Header())
     assert found.status.status == NavSatStatus.STATUS_FIX
     assert found.position_covariance.tolist() == [4, 1, 0, 1, 2, 0, 0, 0, 0]
     assert math.isnan(found.altitude)

@@ -1,4 +1,4 @@
-"""`mopt locate`, `mopt batch` and `mopt eval`."""
+"""`mopt locate`, `mopt index`, `mopt batch` and `mopt eval`."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ _TELEMETRY_FLAGS = {
 
 
 def add_commands(commands: Any) -> None:
-    """Adds the three subcommands to argparse's subparsers."""
+    """Adds the subcommands to argparse's subparsers."""
     one = _command(commands, "locate", _locate, "answer one prompt on one picture, as GeoJSON")
     one.add_argument("image", type=Path, metavar="IMAGE")
     one.add_argument(
@@ -47,6 +47,8 @@ def add_commands(commands: Any) -> None:
     camera.add_argument("--hfov", type=float, metavar="DEG", help="horizontal field of view")
     for name, (flag, unit, meaning) in _TELEMETRY_FLAGS.items():
         camera.add_argument(flag, dest=name, type=float, metavar=unit, help=meaning)
+
+    _command(commands, "index", _index, "prepare a map for frames that have no position")
 
     many = _command(commands, "batch", _batch, "answer a table of prompts, each frame on its own")
     scored = _command(commands, "eval", _evaluate, "answer a table of prompts and score the fixes")
@@ -70,6 +72,9 @@ def _command(
         "--map", type=Path, required=True, metavar="PATH", help="georeferenced satellite map"
     )
     command.add_argument("--dem", type=Path, metavar="PATH", help="heights of the ground")
+    command.add_argument(
+        "--dem-datum", default="sea_level", metavar="NAME", help="sea_level or ellipsoid"
+    )
     command.add_argument(
         "--map-accuracy", type=float, metavar="M", help="the map's own error, as a 95%% radius (10)"
     )
@@ -105,6 +110,7 @@ def _open_locator(options: argparse.Namespace) -> Locator:
         bundle=options.bundle,
         backend=options.backend,
         map_accuracy_m=accuracy_m,
+        dem_datum=options.dem_datum,
     )
 
 
@@ -136,6 +142,11 @@ def _locate(options: argparse.Namespace) -> int:
     if options.overlay:
         write_image(options.overlay, draw_overlay(frame, prompt, fix, locator.map))
     return int(fix.position is None)
+
+
+def _index(options: argparse.Namespace) -> int:
+    print(_open_locator(options).index_map())
+    return 0
 
 
 def _batch(options: argparse.Namespace) -> int:

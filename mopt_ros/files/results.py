@@ -13,8 +13,8 @@ import numpy as np
 from mopt_ros.locate.fix import Fix
 
 COLUMNS = (
-    "id", "status", "lat", "lon", "radius95_m", "west", "south", "east", "north", "confidence", "reason",
-    "altitude_m", "disagreement_m",
+    "id", "status", "lat", "lon", "radius95_m", "west", "south", "east", "north", "confidence",
+    "reason", "altitude_m", "altitude_datum", "disagreement_m",
 )  # fmt: skip
 _DEGREE_DIGITS = 8
 
@@ -35,7 +35,7 @@ def write_fixes(path: Path, fixes: Iterable[tuple[str, Fix]]) -> None:
 
 
 def to_geojson(fix: Fix) -> dict[str, Any]:
-    """The fix as a point, with no geometry when there is no position, and then the object's outline."""
+    """The fix as a point (null without a position), and then the object's outline."""
     properties = _properties(fix) | {
         "frame_box": fix.frame_box and [round(value, 1) for value in fix.frame_box],
         "candidates": [
@@ -68,17 +68,20 @@ def _geometry(kind: str, lat_lon: Any) -> dict[str, Any]:
 
 
 def _properties(fix: Fix) -> dict[str, Any]:
-    metres = {
-        "radius95_m": fix.position and fix.position.radius95_m,
-        "altitude_m": fix.position and fix.position.altitude_m,
-        "disagreement_m": fix.disagreement_m,
-    }
-    rounded = {key: None if value is None else round(value, 2) for key, value in metres.items()}
+    place = fix.position
+
+    def rounded(metres: float | None) -> float | None:
+        return None if metres is None else round(metres, 2)
+
     return {
         "status": fix.status.value,
         "reason": fix.reason,
         "confidence": round(fix.confidence, 3),
-    } | rounded
+        "radius95_m": rounded(place.radius95_m if place else None),
+        "altitude_m": rounded(place.altitude_m if place else None),
+        "altitude_datum": place.altitude_datum.value if place and place.altitude_datum else None,
+        "disagreement_m": rounded(fix.disagreement_m),
+    }
 
 
 def _as_text(cell: str) -> str:

@@ -17,7 +17,8 @@ _TITLE_ROWS = 10
 _ALIASES = {
     "latitude": "lat", "longitude": "lon", "lng": "lon", "long": "lon", "height": "height_m",
     "altitude": "altitude_m", "yaw": "yaw_deg", "heading": "yaw_deg", "heading_deg": "yaw_deg",
-    "pitch": "pitch_deg", "roll": "roll_deg", "hfov": "hfov_deg", "filename": "file", "image": "file",
+    "pitch": "pitch_deg", "roll": "roll_deg", "hfov": "hfov_deg", "filename": "file",
+    "image": "file",
 }  # fmt: skip
 _UNKNOWN = {"", "nan", "na", "n/a", "null", "none"}
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -25,7 +26,7 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 @dataclass(frozen=True)
 class Row:
-    """One row's cells by column name. Its faults come out when a cell is asked for, and cost it alone."""
+    """One row's cells by column name. Its faults come out only when a number is asked for."""
 
     where: str
     cells: Mapping[str, str]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,18 +40,22 @@ class Grid:
 
     def padded(self, pixels: int) -> Grid:
         """With `pixels` more on every side."""
-        margin_m = pixels * self.resolution_m
-        return Grid(
-            self.frame, self.west_m - margin_m, self.north_m + margin_m, self.resolution_m,
-            self.width + 2 * pixels, self.height + 2 * pixels,
-        )  # fmt: skip
+        return self.part(-pixels, -pixels, self.width + 2 * pixels, self.height + 2 * pixels)
 
     def coarsened(self, factor: int) -> Grid:
         """The same ground in cells of `factor` pixels a side."""
-        return Grid(
-            self.frame, self.west_m, self.north_m, self.resolution_m * factor,
-            self.width // factor, self.height // factor,
-        )  # fmt: skip
+        width, height = self.width // factor, self.height // factor
+        return replace(self, resolution_m=self.resolution_m * factor, width=width, height=height)
+
+    def refined(self, factor: int) -> Grid:
+        """The same ground with each pixel cut into `factor` a side."""
+        width, height = self.width * factor, self.height * factor
+        return replace(self, resolution_m=self.resolution_m / factor, width=width, height=height)
+
+    def part(self, left: int, top: int, width: int, height: int) -> Grid:
+        """A window, in this grid's pixels. It may reach beyond the edges."""
+        west_m, north_m = self.pixel_to_world(np.array([left, top])).tolist()
+        return Grid(self.frame, west_m, north_m, self.resolution_m, width, height)
 
     def pixel_to_world(self, pixels: Array) -> Array:
         """(..., 2) pixels x, y to metres east and north."""

@@ -60,7 +60,7 @@ class Pose:
         return points
 
     def moved(self, step: Array) -> Pose:
-        """Shifted by `step[:3]` metres, and turned about the world's axes by `step[3:6]` radians."""
+        """Shifted by `step[:3]` metres, and turned about world axes by `step[3:6]` radians."""
         return Pose(
             self.position_m + step[:3], rotation_from_vector(step[3:6]) @ self.enu_from_optical
         )

@@ -26,7 +26,7 @@ _RANGES = {
 class Telemetry:
     """Any value may be unknown: None, NaN and the position 0, 0 all mean that.
 
-    `height_m` is above take-off and `altitude_m` is in the DEM's datum. The angles are the camera's:
+    `height_m` is above take-off and `altitude_m` is in the DEM's datum. Angles are the camera's:
     yaw clockwise from true north, pitch -90 straight down. Accuracies are 95% bounds; without
     one, that of a consumer drone is assumed.
     """

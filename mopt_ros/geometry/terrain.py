@@ -3,23 +3,41 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from enum import Enum
 
 import numpy as np
 
 from mopt_ros.arrays import Array
+from mopt_ros.errors import InputError
 from mopt_ros.geometry.grid import Grid
 
 MAX_RANGE_M = 5000.0
 _RANGES_M = np.concatenate([[0.0], np.geomspace(1, MAX_RANGE_M, 300)])
 
 
+class Datum(str, Enum):
+    """What heights are measured from. The two lie up to 100 m apart."""
+
+    SEA_LEVEL = "sea_level"
+    ELLIPSOID = "ellipsoid"
+
+    @classmethod
+    def named(cls, name: str) -> Datum:
+        """InputError for any other name."""
+        try:
+            return cls(name)
+        except ValueError:
+            raise InputError(f"the DEM's datum is sea_level or ellipsoid, not '{name}'") from None
+
+
 @dataclass(frozen=True, eq=False)
 class Relief:
-    """A piece of a DEM. Its holes and its surroundings hold the nearest height, and are not `known`."""
+    """A piece of a DEM. Holes and surroundings hold the nearest height, and are not `known`."""
 
     grid: Grid
     heights_m: Array
     known: Array
+    datum: Datum = Datum.SEA_LEVEL
 
     def sample(self, values: Array, points_m: Array) -> Array:
         """One of this relief's arrays, read bilinearly at (..., 2) points."""
@@ -35,7 +53,7 @@ class Relief:
 
 @dataclass(frozen=True, eq=False)
 class Terrain:
-    """A relief, or level ground at height 0, plus a plane that stands for what is not known of it."""
+    """A relief, or level ground at height 0, plus a plane for the slope that it lacks."""
 
     relief: Relief | None = None
     slope: tuple[float, float] = (0.0, 0.0)

@@ -47,7 +47,7 @@ class View:
         return self.camera.ray_to_pixel(self.pose.world_to_optical(points_m))
 
     def lean(self, points_m: Array) -> Array:
-        """How far (..., 2) things at (..., 3) points seem to move for each metre of their height."""
+        """How far (..., 2) things at (..., 3) points seem to move for each metre of height."""
         offsets = points_m - self.pose.position_m
         lean: Array = offsets[..., :2] / np.maximum(-offsets[..., 2:], 1e-3)
         return lean
@@ -57,7 +57,7 @@ class View:
         return replace(self, pose=self.pose.moved(step), terrain=self.terrain.tilted(step[6:]))
 
     def carried(self, anchor_m: Array, target_m: Array, turn_rad: float, scale: float) -> View:
-        """The view that sees at `target_m` what this one sees at `anchor_m`, turned and enlarged."""
+        """The view that sees at `target_m` what this sees at `anchor_m`, turned and scaled."""
         turn = rotation_from_vector((0, 0, turn_rad))
         offset = self.pose.position_m - self.terrain.draped(anchor_m)
         terrain = replace(self.terrain, pivot_m=(target_m[0], target_m[1]))

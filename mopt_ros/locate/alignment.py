@@ -11,7 +11,7 @@ import numpy as np
 from mopt_ros.arrays import Array
 from mopt_ros.geometry.grid import Grid
 from mopt_ros.geometry.view import View
-from mopt_ros.locate.descriptors import STRIDE, Described, Describer
+from mopt_ros.locate.descriptors import STRIDE, Described, Describer, on_ladder
 from mopt_ros.locate.flow import BLOCK, REACH, Flow
 from mopt_ros.locate.prior import slope_sigma
 from mopt_ros.locate.rectify import Rectifier, footprint
@@ -20,7 +20,6 @@ from mopt_ros.locate.resection import resect
 # The side of a square of as many pixels as a rectified frame should have.
 _TYPICAL_SIDE_PX = 260
 _MAX_SIDE_PX = 832
-_FINEST_M = 0.3
 _MIN_BLOCKS = 12
 _PASSES = 3
 
@@ -51,16 +50,15 @@ class Alignment:
         return bool(gap_m > 3 * self.flow.cells.resolution_m)
 
 
-def resolution_for(points_m: Array, map_resolution_m: float) -> float:
-    """The pixel size at which to match a footprint, from a ladder so that map tiles are reused."""
+def _resolution_for(points_m: Array, map_resolution_m: float) -> float:
+    """The pixel size at which to match a footprint."""
     area_m2 = cv2.contourArea(cv2.convexHull(points_m[:, :2].astype(np.float32)))
     wanted = max(
         math.sqrt(area_m2) / _TYPICAL_SIDE_PX,
         1.2 * float(np.ptp(points_m[:, :2], axis=0).max()) / _MAX_SIDE_PX,
         0.75 * map_resolution_m,
-        _FINEST_M,
     )
-    return float(_FINEST_M * 2 ** (round(2 * math.log2(wanted / _FINEST_M)) / 2))
+    return on_ladder(wanted)
 
 
 class Aligner:
@@ -70,12 +68,16 @@ class Aligner:
         self._describer, self._rectifier = describer, rectifier
         self._map_resolution_m = map_resolution_m
 
-    def describe(self, view: View, resolution_m: float | None = None) -> Described | None:
+    def describe(
+        self, view: View, resolution_m: float | None = None, max_side_px: int = _MAX_SIDE_PX
+    ) -> Described | None:
         """The frame's descriptors as `view` lays it down; None if it shows too little ground."""
         points_m = footprint(view)
         if len(points_m) < 3:
             return None
-        resolution_m = resolution_m or resolution_for(points_m, self._map_resolution_m)
+        resolution_m = resolution_m or _resolution_for(points_m, self._map_resolution_m)
+        middle_m, half_m = np.median(points_m, axis=0), max_side_px * resolution_m / 2
+        points_m = points_m.clip(middle_m - half_m, middle_m + half_m)
         grid = Grid.covering(view.frame, points_m, resolution_m, STRIDE * BLOCK)
         described = self._describer.of_view(self._rectifier.onto(view, grid), grid)
         return described if described.vectors.any(axis=2).sum() >= _MIN_BLOCKS * BLOCK**2 else None

@@ -15,11 +15,18 @@ ROW_TOKENS = 16
 """The text encoder's limit, with its start and end marks."""
 
 # English's closed classes of words, which end one noun phrase and lead to the next.
-_LINKS = frozenset(
-    ["about", "above", "across", "adjacent", "against", "along", "alongside", "among", "and", "are", "around", "at", "atop", "away", "behind", "below", "beneath", "beside", "besides", "between", "beyond", "by", "close", "closer", "closest", "directly", "facing", "farthest", "from", "furthest", "has", "in", "inside", "is", "just", "near", "nearer", "nearest", "next", "of", "on", "opposite", "outside", "over", "surrounded", "that", "to", "touching", "toward", "towards", "under", "underneath", "which", "with", "within"]
-)
+_LINKS = frozenset({
+    "about", "above", "across", "adjacent", "against", "along", "alongside", "among", "and", "are",
+    "around", "at", "atop", "away", "behind", "below", "beneath", "beside", "besides", "between",
+    "beyond", "by", "close", "closer", "closest", "directly", "facing", "farthest", "from",
+    "furthest", "has", "in", "inside", "is", "just", "near", "nearer", "nearest", "next", "of",
+    "on", "opposite", "outside", "over", "surrounded", "that", "to", "touching", "toward",
+    "towards", "under", "underneath", "which", "with", "within",
+})  # fmt: skip
 # These lead on only before "of" or "from": "the car left of it" against "the left car".
-_SIDES = frozenset(["left", "right", "north", "south", "east", "west", "front", "ahead", "far"])
+_SIDES = frozenset({
+    "left", "right", "north", "south", "east", "west", "front", "ahead", "far",
+})  # fmt: skip
 _CORNERS = frozenset({"top", "bottom", "upper", "lower"})
 _ARTICLES = frozenset({"the", "a", "an"})
 
@@ -33,12 +40,14 @@ def split_clauses(text: str) -> list[tuple[str, str]]:
         leads_on = (
             word in _SIDES and following in ("of", "from") and _CORNERS.isdisjoint(phrase[-1:])
         )
-        if word not in _LINKS and not leads_on:
+        # "black and white van" is one thing.
+        joins = word == "and" and len(clauses) == 1
+        if joins or (word not in _LINKS and not leads_on):
             phrase.append(word)
         elif _ARTICLES.issuperset(phrase):
             link.extend([*phrase, word])
             phrase.clear()
-        elif word == "and" and len(clauses) > 1:
+        elif word == "and":
             clauses.append(
                 (link.copy(), [])
             )  # "between the pond and the road" is two of "between".

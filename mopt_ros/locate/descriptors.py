@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -21,12 +22,18 @@ TILE_PX = 320
 _MARGIN_PX = 32
 CORE_PX = TILE_PX - 2 * _MARGIN_PX
 _CORE, _MARGIN = CORE_PX // STRIDE, _MARGIN_PX // STRIDE
-_CACHED_TILES = 256  # 200 MB
+_CACHED_TILES = 384  # 300 MB
+_FINEST_M = 0.3
+
+
+def on_ladder(resolution_m: float) -> float:
+    """The nearest of a few pixel sizes, so that frames from like heights share the map's tiles."""
+    return float(_FINEST_M * 2 ** (max(0, round(2 * math.log2(resolution_m / _FINEST_M))) / 2))
 
 
 @dataclass(frozen=True, eq=False)
 class Described:
-    """Descriptors on the cells of `grid`: (h, w, CHANNELS) vectors, zero where there is no picture."""
+    """(h, w, CHANNELS) descriptors on the cells of `grid`, zero where there is no picture."""
 
     grid: Grid
     vectors: Array
@@ -37,7 +44,7 @@ class Describer:
 
     def __init__(self, engines: Engines, chart: SatelliteMap) -> None:
         self._engines, self._chart = engines, chart
-        self._cached_tile = lru_cache(maxsize=_CACHED_TILES)(self.map_tile)
+        self._cached_tile = lru_cache(maxsize=_CACHED_TILES)(self._map_tile)
 
     def of_view(self, image: Image, grid: Grid) -> Described:
         """A rectified frame's descriptors; the length of each is how sure the network is of it."""
@@ -73,8 +80,8 @@ class Describer:
                 vectors[max(y, 0) : y + _CORE, max(x, 0) : x + _CORE] = part
         return Described(cells, vectors)
 
-    def map_tile(self, frame: LocalFrame, resolution_m: float, row: int, column: int) -> Array:
-        """The descriptors of one square of CORE_PX pixels, counted south and east from the origin."""
+    def _map_tile(self, frame: LocalFrame, resolution_m: float, row: int, column: int) -> Array:
+        """One square of CORE_PX pixels, counted south and east from the origin."""
         side_m = CORE_PX * resolution_m
         core = Grid(frame, column * side_m, -row * side_m, resolution_m, CORE_PX, CORE_PX)
         unit, _ = self._run(self._chart.read(core.padded(_MARGIN_PX)))

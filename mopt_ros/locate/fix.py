@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
-from mopt_ros.arrays import Box
+from mopt_ros.arrays import Array, Box
+from mopt_ros.geometry.terrain import Datum
 
 
 class Status(str, Enum):
@@ -39,7 +40,8 @@ class Position:
     covariance_m2: tuple[float, float, float]
     """East-east, east-north and north-north."""
     altitude_m: float | None = None
-    """In the DEM's datum; unknown without a DEM."""
+    """Of the ground under an object, or of the camera; unknown without a DEM."""
+    altitude_datum: Datum | None = None
 
 
 @dataclass(frozen=True)
@@ -66,3 +68,9 @@ class Fix:
     def refused(cls, reason: str) -> Fix:
         """No position, and why."""
         return cls(Status.NONE, reason)
+
+    def outlined(self, outline: Array) -> Fix:
+        """With an (n, 2) outline of latitudes and longitudes, and its bounds."""
+        (south, west), (north, east) = outline.min(axis=0).tolist(), outline.max(axis=0).tolist()
+        corners = tuple(map(tuple, outline.tolist()))
+        return replace(self, bounds=(west, south, east, north), outline=corners)

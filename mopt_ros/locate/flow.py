@@ -61,7 +61,7 @@ class Flow:
         return self.cells.pixel_to_world(self.blocks[:, None, None] * BLOCK + within)
 
     def matches(self) -> tuple[Array, Array, Array]:
-        """Each block's (n, 2) centre, its likeliest (n, 2) shift in metres, and that vote's strength."""
+        """Each block's (n, 2) centre, its likeliest (n, 2) shift in metres, and its strength."""
         votes = self.votes.mean(axis=(1, 2))
         flat = votes.reshape(len(votes), SPAN * SPAN)
         best = SHIFTS.reshape(-1, 2)[flat.argmax(axis=1)]

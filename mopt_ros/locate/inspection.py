@@ -11,7 +11,7 @@ from mopt_ros.engines import Engines
 from mopt_ros.geometry.grid import Grid, box_corners
 from mopt_ros.geometry.uncertainty import Estimate
 from mopt_ros.geometry.view import View
-from mopt_ros.locate.mopt import CROP_PX, Finding, Question, ask_mopt
+from mopt_ros.locate.mopt import CROP_PX, Crops, Finding, Question, ask_mopt
 from mopt_ros.locate.prompt import Prompt
 from mopt_ros.locate.rectify import Rectifier
 from mopt_ros.maps.satellite import SatelliteMap
@@ -20,9 +20,22 @@ _MIN_SIDE_M, _MAX_SIDE_M = 42.0, 1500.0
 _SIDES_PER_OBJECT = 2.3
 # A click's first crop spans this share of the frame's width.
 _CLICK_SHARE = 0.38
+# Unlike matching, an outline is still of use close to the horizon.
 _MAX_LEAN = 30.0
 # Above this, there is an object under a click. Missing one costs more than a box on bare ground.
 _IS_OBJECT = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """A prompt, as a view lays it on the ground, and what MoPT made of it."""
+
+    view: View
+    prompt: Prompt
+    ground_m: Array
+    """Where the view puts the prompt's anchor."""
+    question: Question
+    finding: Finding
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,61 +45,69 @@ class Inspector:
     engines: Engines
     chart: SatelliteMap
     rectifier: Rectifier
-    view: View
 
     def inspect(
-        self, prompt: Prompt, text: Array | None, ground_m: Array, guess: Estimate
-    ) -> Finding:
-        """`ground_m` is where the view puts the prompt's anchor, and `guess` is where the map may have it."""
-        box_m = None
-        if prompt.box is not None:
-            box_m = self._onto_ground(box_corners(prompt.box), ground_m)
-            side_m = _SIDES_PER_OBJECT * _extent_m(box_m)
-        else:
-            depth_m = float(self.view.pose.world_to_optical(ground_m)[2])
-            side_m = _CLICK_SHARE * depth_m * self.view.camera.width / self.view.camera.fx
-        sigma_m = float(np.sqrt(np.linalg.eigvalsh(guess.covariance_m2)[0]))
-        point_m = None if prompt.point is None else ground_m[:2]
-        question = Question(point_m, box_m, text, self.view.lean(ground_m), sigma_m)
+        self, view: View, prompt: Prompt, text: Array | None, ground_m: Array, guess: Estimate
+    ) -> Sighting:
+        """The view puts the prompt's anchor at `ground_m`, and the map may have it at `guess`."""
+        question = Question(
+            None if prompt.point is None else ground_m[:2],
+            None if prompt.box is None else _onto_ground(view, box_corners(prompt.box), ground_m),
+            text,
+            view.lean(ground_m),
+            float(np.sqrt(np.linalg.eigvalsh(guess.covariance_m2)[0])),
+        )
         offset_m = guess.place_m - ground_m[:2]
-        side_m = max(side_m, 8 * sigma_m)
-        centre_m = ground_m[:2] if box_m is None else box_m.mean(axis=0)
-        finding = self._ask(question, centre_m, offset_m, side_m)
-        if box_m is None and finding.is_object < _IS_OBJECT:
-            return replace(finding, seen_m=None, roof_m=None, footprint_m=None)
-        if box_m is None and finding.seen_m is not None:
+
+        def ask(centre_m: Array, side_m: float) -> Finding:
+            return ask_mopt(
+                self.engines,
+                question,
+                self.crops(view, centre_m, offset_m, max(side_m, 8 * question.sigma_m)),
+            )
+
+        if question.box_m is not None:
+            finding = ask(question.box_m.mean(axis=0), _SIDES_PER_OBJECT * extent_m(question.box_m))
+            return Sighting(view, prompt, ground_m, question, finding)
+        side_m = click_side_m(view, ground_m)
+        finding = ask(ground_m, side_m)
+        if finding.is_object < _IS_OBJECT:
+            finding = replace(finding, seen_m=None, roof_m=None, footprint_m=None)
+        elif finding.seen_m is not None and extent_m(finding.seen_m) > 0.55 * side_m:
             # An object that fills its crop probably goes on beyond it.
-            extent_m = _extent_m(finding.seen_m)
-            if extent_m > 0.55 * max(side_m, _MIN_SIDE_M):
-                wider = self._ask(question, centre_m, offset_m, 1.3 * _SIDES_PER_OBJECT * extent_m)
-                return replace(wider, spot=finding.spot, is_object=finding.is_object)
-        return finding
+            wider = ask(ground_m, 1.3 * _SIDES_PER_OBJECT * extent_m(finding.seen_m))
+            finding = replace(wider, spot=finding.spot, is_object=finding.is_object)
+        return Sighting(view, prompt, ground_m, question, finding)
 
-    def _ask(self, question: Question, centre_m: Array, offset_m: Array, side_m: float) -> Finding:
+    def crops(self, view: View, centre_m: Array, offset_m: Array, side_m: float) -> Crops:
+        """The frame around `centre_m`, and the map around the place `offset_m` from there."""
         side_m = float(np.clip(side_m, _MIN_SIDE_M, _MAX_SIDE_M))
-        view_grid, map_grid = (
-            Grid.centred(self.view.frame, place_m, side_m, CROP_PX)
-            for place_m in (centre_m, centre_m + offset_m)
-        )
-        picture = self.rectifier.onto(self.view, view_grid, _MAX_LEAN)
-        question = replace(
-            question, sigma_m=float(np.clip(question.sigma_m, 0.02 * side_m, 0.12 * side_m))
-        )
-        return ask_mopt(
-            self.engines, question, picture, view_grid, self.chart.read(map_grid), map_grid
+        view_grid = Grid.centred(view.frame, centre_m, side_m, CROP_PX)
+        map_grid = Grid.centred(view.frame, centre_m[:2] + offset_m, side_m, CROP_PX)
+        return Crops(
+            self.rectifier.onto(view, view_grid, _MAX_LEAN),
+            view_grid,
+            self.chart.read(map_grid),
+            map_grid,
         )
 
-    def _onto_ground(self, pixels: Array, ground_m: Array) -> Array:
-        """Where pixels land; those in the sky are drawn in to a finite distance."""
-        places_m = self.view.pixel_to_world(pixels)[:, :2]
-        offsets = (
-            np.where(np.isnan(places_m), self.view.pixel_to_level(pixels, ground_m[2]), places_m)
-            - ground_m[:2]
-        )
-        reach = np.linalg.norm(offsets, axis=1, keepdims=True) / (_MAX_SIDE_M / 2)
-        places: Array = ground_m[:2] + offsets / np.maximum(reach, 1)
-        return places
+
+def click_side_m(view: View, ground_m: Array) -> float:
+    """The side of a click's first crop."""
+    depth_m = float(view.pose.world_to_optical(ground_m)[2])
+    return max(_CLICK_SHARE * depth_m * view.camera.width / view.camera.fx, _MIN_SIDE_M)
 
 
-def _extent_m(outline_m: Array) -> float:
+def extent_m(outline_m: Array) -> float:
+    """The longer side of an outline's north-up box."""
     return float(np.ptp(outline_m, axis=0).max())
+
+
+def _onto_ground(view: View, pixels: Array, ground_m: Array) -> Array:
+    """Where pixels land; those in the sky are drawn in to a finite distance."""
+    places_m = view.pixel_to_world(pixels)[:, :2]
+    places_m = np.where(np.isnan(places_m), view.pixel_to_level(pixels, ground_m[2]), places_m)
+    offsets_m = places_m - ground_m[:2]
+    reach = np.linalg.norm(offsets_m, axis=1, keepdims=True) / (_MAX_SIDE_M / 2)
+    drawn_in: Array = ground_m[:2] + offsets_m / np.maximum(reach, 1)
+    return drawn_in

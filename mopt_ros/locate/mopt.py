@@ -20,6 +20,7 @@ WINDOW = 20
 TEXT_WIDTH = 512
 MAX_LEAN = 2.5
 """The steepest slant that the network is told of."""
+_TRAINED_SIGMAS = (0.02, 0.12)
 
 
 def shift_steps() -> Array:
@@ -31,7 +32,7 @@ def shift_steps() -> Array:
 def prompt_inputs(
     point: Array | None, box: Array | None, text: Array | None, lean: Array, sigma: float
 ) -> dict[str, Array]:
-    """The network's inputs. Places, the (4, 2) corners of `box` and `sigma` are shares of the crop."""
+    """The network's inputs. `point`, the (4, 2) `box` and `sigma` are shares of the crop."""
     inputs = {
         "point": np.zeros(2) if point is None else point,
         "box": np.zeros((4, 2)) if box is None else box,
@@ -40,6 +41,16 @@ def prompt_inputs(
         "prior": np.append(lean * MAX_LEAN / max(float(np.linalg.norm(lean)), MAX_LEAN), sigma),
     }
     return {name: values.astype(np.float32) for name, values in inputs.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Crops:
+    """Two squares of CROP_PX pixels at one resolution."""
+
+    view: Image
+    view_grid: Grid
+    map: Image
+    map_grid: Grid
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,19 +83,17 @@ class Finding:
     """The overlap with the true footprint that the network expects."""
 
 
-def ask_mopt(
-    engines: Engines, question: Question, view: Image, view_grid: Grid, chart: Image, map_grid: Grid
-) -> Finding:
-    """Both grids are squares of CROP_PX pixels at one resolution."""
+def ask_mopt(engines: Engines, question: Question, crops: Crops) -> Finding:
+    """One run of the network."""
+    view_grid, map_grid = crops.view_grid, crops.map_grid
     side_m = CROP_PX * view_grid.resolution_m
     point, box = (
         None if part is None else view_grid.world_to_pixel(part) / CROP_PX
         for part in (question.point_m, question.box_m)
     )
-    inputs = prompt_inputs(
-        point, box, question.text, question.lean * (1, -1), question.sigma_m / side_m
-    )
-    inputs["images"] = np.stack([view, chart])
+    sigma = float(np.clip(question.sigma_m / side_m, *_TRAINED_SIGMAS))
+    inputs = prompt_inputs(point, box, question.text, question.lean * (1, -1), sigma)
+    inputs["images"] = np.stack([crops.view, crops.map])
     out = engines.run("mopt", **{name: values[None] for name, values in inputs.items()})
     is_object, on_map, fit = (1 / (1 + np.exp(-out["judgements"][0]))).tolist()
     anchor = inputs["box"].mean(axis=0) if point is None else point
@@ -110,7 +119,7 @@ def _mode(chances: Array) -> tuple[Array, Array]:
 
 
 def _outline(logits: Array, grid: Grid) -> Array | None:
-    """The largest region of a mask. A faint mask is cut at half its peak, so that it is not lost."""
+    """The largest region of a mask. It is cut at half its peak, so a faint one is not lost."""
     chances = 1 / (1 + np.exp(-cv2.resize(logits.clip(-12, 12), (2 * CROP_PX,) * 2)))
     if chances.max() < 0.1:
         return None

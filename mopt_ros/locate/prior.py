@@ -9,7 +9,8 @@ import numpy as np
 
 from mopt_ros.arrays import Array
 from mopt_ros.geometry.local_frame import LocalFrame
-from mopt_ros.geometry.pose import Pose, rotation_from_angles
+from mopt_ros.geometry.pose import Pose, rotation_from_angles, rotation_from_vector
+from mopt_ros.geometry.telemetry import Telemetry
 from mopt_ros.geometry.terrain import Terrain
 from mopt_ros.geometry.uncertainty import SIGMAS_95_LINE, SIGMAS_95_PLANE, Estimate, height_error
 from mopt_ros.geometry.view import View
@@ -23,7 +24,9 @@ _GROUND_LEVEL_SIGMA_M = 14.0
 _UNKNOWN_SLOPE_SIGMA, _DEM_SLOPE_SIGMA = 0.08, 0.01
 # Neither a DEM nor level ground knows how tall the clicked thing is.
 _OBJECT_HEIGHT_SIGMA_M = 4.0
-STAND_IN_HEIGHT_M = 90.0
+# A few pixels, for the calibration and the click itself.
+_LENS_SIGMA_RAD = 0.003
+_STAND_IN_HEIGHT_M = 90.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,13 @@ class Prior:
     """The standard deviation of each of the view's freedoms."""
     missing: tuple[str, ...]
     """Any of "position", "heading", "height", "pitch" and "field of view"."""
+    told: Telemetry
+
+    def corrected(self, view: View, map_error: Array) -> Prior:
+        """About a matched view, and taken to be no surer than a consumer drone's telemetry."""
+        sigmas = np.maximum(self.sigmas, _sigmas(Telemetry(), 0, _DEM_SLOPE_SIGMA))
+        sigmas[:2] = np.hypot(sigmas[:2], np.sqrt(np.diag(map_error)))
+        return Prior(view, sigmas, (), self.told)
 
     def ray_cast(self, pixel: Array) -> Estimate | None:
         """Where a pixel meets the ground; None for the sky, or when telemetry is missing."""
@@ -47,7 +57,11 @@ class Prior:
         reach_m = float(np.linalg.norm(point_m[0, :2] - self.view.pose.position_m[:2]))
         sigma_m = math.hypot(_OBJECT_HEIGHT_SIGMA_M, beyond_dem * _UNKNOWN_SLOPE_SIGMA * reach_m)
         estimate = Estimate(point_m[0, :2], spread @ spread.T)
-        return estimate.widened(height_error(self.view.lean(point_m[0]), sigma_m))
+        lens = (
+            np.eye(2)
+            * (_LENS_SIGMA_RAD * np.linalg.norm(point_m[0] - self.view.pose.position_m)) ** 2
+        )
+        return estimate.widened(height_error(self.view.lean(point_m[0]), sigma_m) + lens)
 
 
 def prior_of(frame: Frame, dem: Dem | None, map_centre: tuple[float, float]) -> Prior:
@@ -60,16 +74,13 @@ def prior_of(frame: Frame, dem: Dem | None, map_centre: tuple[float, float]) -> 
     terrain = Terrain(relief, pivot_m=(place_m[0], place_m[1]))
     ground_m = float(terrain.height_m(place_m))
 
-    height_sigma_m = _stated(told.height_accuracy_m, _HEIGHT_M) / SIGMAS_95_LINE
-    height_m = told.height_m
+    height_m, level_sigma_m = told.height_m, _GROUND_LEVEL_SIGMA_M
     if (
         told.altitude_m is not None
         and terrain.is_surveyed(place_m)
         and told.altitude_m > ground_m + 1
     ):
-        height_m = told.altitude_m - ground_m
-    else:
-        height_sigma_m = math.hypot(height_sigma_m, _GROUND_LEVEL_SIGMA_M)
+        height_m, level_sigma_m = told.altitude_m - ground_m, 0
     if height_m is not None and height_m < 1:
         height_m = None  # Below the take-off point, the height over the ground is anyone's guess.
 
@@ -82,16 +93,35 @@ def prior_of(frame: Frame, dem: Dem | None, map_centre: tuple[float, float]) -> 
         _stated(told.pitch_deg, -90),
         told.roll_deg or 0,
     )
-    pose = Pose(np.append(place_m, ground_m + (height_m or STAND_IN_HEIGHT_M)), rotation)
-    position = _stated(told.position_accuracy_m, _POSITION_M) / SIGMAS_95_PLANE
-    tilt = math.radians(_stated(told.tilt_accuracy_deg, _TILT_DEG)) / SIGMAS_95_LINE
-    yaw = math.radians(_stated(told.yaw_accuracy_deg, _YAW_DEG)) / SIGMAS_95_LINE
-    slope = slope_sigma(terrain, place_m)
+    pose = Pose(np.append(place_m, ground_m + (height_m or _STAND_IN_HEIGHT_M)), rotation)
     return Prior(
         View(local, frame.camera, pose, terrain),
-        np.array([position, position, height_sigma_m, tilt, tilt, yaw, slope, slope]),
+        _sigmas(told, level_sigma_m, slope_sigma(terrain, place_m)),
         tuple(name for name, value in known.items() if value is None),
+        told,
     )
+
+
+def _sigmas(told: Telemetry, level_sigma_m: float, slope: float) -> Array:
+    position = _stated(told.position_accuracy_m, _POSITION_M) / SIGMAS_95_PLANE
+    height = math.hypot(_stated(told.height_accuracy_m, _HEIGHT_M) / SIGMAS_95_LINE, level_sigma_m)
+    tilt = math.radians(_stated(told.tilt_accuracy_deg, _TILT_DEG)) / SIGMAS_95_LINE
+    yaw = math.radians(_stated(told.yaw_accuracy_deg, _YAW_DEG)) / SIGMAS_95_LINE
+    return np.array([position, position, height, tilt, tilt, yaw, slope, slope])
+
+
+def settled(view: View, dem: Dem | None) -> View:
+    """A view found over level ground anywhere on the map, in its own frame and over the DEM."""
+    places_m = np.array([view.pose.position_m[:2], view.terrain.pivot_m])
+    lat, lon = view.frame.to_geodetic(places_m).T
+    local = LocalFrame.near(lat[0], lon[0])
+    below_m, seen_m = local.to_local(lat, lon)
+    relief = dem.terrain(local, seen_m).relief if dem else None
+    terrain = Terrain(relief, pivot_m=(seen_m[0], seen_m[1]))
+    turn_deg = view.frame.true_north_deg(lat[0], lon[0]) - local.true_north_deg(lat[0], lon[0])
+    rotation = rotation_from_vector((0, 0, math.radians(turn_deg))) @ view.pose.enu_from_optical
+    position_m = np.append(below_m, terrain.height_m(seen_m) + view.pose.position_m[2])
+    return View(local, view.camera, Pose(position_m, rotation), terrain)
 
 
 def slope_sigma(terrain: Terrain, place_m: Array) -> float:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from mopt_ros.arrays import Box
+import numpy as np
+
+from mopt_ros.arrays import Array, Box
 from mopt_ros.errors import InputError
 
 MAX_TEXT_CHARACTERS = 300
@@ -18,6 +20,18 @@ class Prompt:
     point: tuple[float, float] | None = None
     box: Box | None = None
     text: str = ""
+
+    @property
+    def is_click(self) -> bool:
+        """A point alone asks for that very spot, and not for an object's centre."""
+        return self.box is None and not self.text
+
+    @property
+    def anchor(self) -> Array:
+        """The pixel that stands for this prompt: its point, or else its box's centre."""
+        pixels = np.array(self.box if self.point is None else self.point, np.float64)
+        anchor: Array = pixels.reshape(-1, 2).mean(axis=0)
+        return anchor
 
     def checked(self, width: int, height: int) -> Prompt:
         """This prompt with its box ordered and cut to the frame; InputError if it is unusable."""
@@ -33,7 +47,14 @@ class Prompt:
             if not (0 <= x <= width and 0 <= y <= height):
                 raise InputError(f"the point {x:g},{y:g} is outside the {width}x{height} frame")
         box = None if self.box is None else _cut_to_frame(self.box, width, height)
-        return replace(self, box=box, text=text)
+        point = self.point
+        if (
+            point is not None
+            and box
+            and not (box[0] <= point[0] <= box[2] and box[1] <= point[1] <= box[3])
+        ):
+            point = None  # It names some other thing, and the box says more.
+        return Prompt(point, box, text)
 
 
 def _cut_to_frame(box: Box, width: int, height: int) -> Box:

@@ -1,4 +1,4 @@
-"""The detector's boxes in one frame, prepared for the ranking; training prepares them the same way."""
+"""The detector's boxes in one frame, prepared for the ranker in flight and in training alike."""
 
 from __future__ import annotations
 
@@ -35,12 +35,13 @@ def detector_input(image: Image) -> Image:
 
 
 def balanced_lab(image: Image) -> Array:
-    """Lab colours with haze and cast taken out, as an eye sees them: white roofs stay white at dusk."""
+    """Lab colours without haze and cast, as an eye sees them: white roofs stay white at dusk."""
     black, white = np.percentile(image[::6, ::6].reshape(-1, 3), (0.3, 99.7), axis=0)
     black, white = 0.7 * np.minimum(black, 70), np.maximum(white, 170)
-    return cv2.cvtColor(
+    lab: Array = cv2.cvtColor(
         ((image - black) / (white - black)).clip(0, 1).astype(np.float32), cv2.COLOR_RGB2Lab
     )
+    return lab
 
 
 def box_overlaps(first: Array, second: Array) -> Array:
@@ -54,7 +55,7 @@ def box_overlaps(first: Array, second: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Proposals:
-    """Boxes from 0 to 1, with the detector's looks and logits and each box's shares of the PALETTE."""
+    """Boxes from 0 to 1, with the detector's looks and logits, and their shares of the PALETTE."""
 
     boxes: Array
     looks: Array
@@ -96,6 +97,7 @@ class Proposals:
         chosen = np.argsort(ranks, kind="stable")[:SHORTLIST]
         inputs = {
             "boxes": self.boxes[chosen], "kinds": self.kinds[chosen],
-            "colours": self.colours[chosen], "logits": logits[..., chosen], "aspect": np.array([self.aspect]),
+            "colours": self.colours[chosen], "logits": logits[..., chosen],
+            "aspect": np.array([self.aspect]),
         }  # fmt: skip
         return {name: np.ascontiguousarray(values, np.float32) for name, values in inputs.items()}

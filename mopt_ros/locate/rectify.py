@@ -29,7 +29,7 @@ class Rectifier:
         spacing = spacing[np.isfinite(spacing)] / _MESH_PX
         if not spacing.size:
             return np.zeros((grid.height, grid.width, 3), np.uint8)
-        # Sampling twice as finely as the grid serves both the near and the far end of a slanted view.
+        # Sampling twice as finely as the grid serves both ends of a slanted view.
         source = self._level(int(np.log2(max(np.median(spacing) / 1.2, 1))))
         scale = np.divide(source.shape[1::-1], (view.camera.width, view.camera.height))
         lookup = np.nan_to_num(mesh * scale - 0.5, nan=-1e6).clip(-1e6, 1e6).astype(np.float32)

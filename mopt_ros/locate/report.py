@@ -11,31 +11,18 @@ from mopt_ros.geometry.uncertainty import Estimate
 from mopt_ros.geometry.view import View
 from mopt_ros.locate.alignment import Alignment
 from mopt_ros.locate.fix import Fix, Position, Status
-from mopt_ros.locate.mopt import Finding
-from mopt_ros.locate.prompt import Prompt
+from mopt_ros.locate.inspection import Sighting
 from mopt_ros.locate.verify import Placed
 
 
-def placed_fix(status: Status, view: View, placed: Placed, finding: Finding, prompt: Prompt) -> Fix:
-    """The fix for a placed answer. A box or a spot says which thing is meant; only MoPT's own choice is in doubt."""
-    place_m = placed.estimate.place_m
-    altitude_m = (
-        float(view.terrain.height_m(place_m)) if view.terrain.is_surveyed(place_m) else None
-    )
-    fix = Fix(
-        status,
-        position=_position(view, placed.estimate, altitude_m),
-        confidence=1.0,
-        frame_box=prompt.box,
-    )
+def placed_fix(status: Status, sighting: Sighting, placed: Placed) -> Fix:
+    """The fix for a placed answer. Only an object that MoPT found under a point is in doubt."""
+    view, finding, box = sighting.view, sighting.finding, sighting.prompt.box
+    fix = Fix(status, position=_position(view, placed.estimate), confidence=1.0, frame_box=box)
     if placed.outline_m is None:
         return fix
-    outline = view.frame.to_geodetic(placed.outline_m)
-    (south, west), (north, east) = outline.min(axis=0).tolist(), outline.max(axis=0).tolist()
-    fix = replace(
-        fix, bounds=(west, south, east, north), outline=tuple(map(tuple, outline.tolist()))
-    )
-    if prompt.box is not None or finding.seen_m is None:
+    fix = fix.outlined(view.frame.to_geodetic(placed.outline_m))
+    if box is not None or finding.seen_m is None:
         return fix
     return replace(fix, confidence=finding.is_object, frame_box=_frame_box(view, finding.seen_m))
 
@@ -43,16 +30,21 @@ def placed_fix(status: Status, view: View, placed: Placed, finding: Finding, pro
 def camera_position(match: Alignment, map_error: Array) -> Position:
     """Where the match puts the camera."""
     position_m = match.view.pose.position_m
-    altitude_m = float(position_m[2]) if match.view.terrain.is_surveyed(position_m) else None
-    return _position(
-        match.view, Estimate(position_m[:2], match.covariance[:2, :2] + map_error), altitude_m
-    )
+    estimate = Estimate(position_m[:2], match.covariance[:2, :2] + map_error)
+    return _position(match.view, estimate, float(position_m[2]))
 
 
-def _position(view: View, estimate: Estimate, altitude_m: float | None) -> Position:
+def _position(view: View, estimate: Estimate, altitude_m: float | None = None) -> Position:
+    """At `altitude_m` or else on the ground; heights mean something only where the DEM has one."""
     lat, lon = view.frame.to_geodetic(estimate.place_m).tolist()
     (east, across), (_, north) = estimate.covariance_m2.tolist()
-    return Position(lat, lon, estimate.radius95_m, (east, across, north), altitude_m)
+    position = Position(lat, lon, estimate.radius95_m, (east, across, north))
+    relief = view.terrain.relief
+    if relief is None or not view.terrain.is_surveyed(estimate.place_m):
+        return position
+    if altitude_m is None:
+        altitude_m = float(relief.sample(relief.heights_m, estimate.place_m))
+    return replace(position, altitude_m=altitude_m, altitude_datum=relief.datum)
 
 
 def _frame_box(view: View, outline_m: Array) -> Box | None:

@@ -20,7 +20,7 @@ _TOLERANCES = (4, 3, 2, 1.5, 1, 1, 1)
 
 @dataclass(frozen=True, eq=False)
 class Resection:
-    """A fitted view, the covariance of its freedoms, and each match's miss in standard deviations."""
+    """A fitted view, the covariance of its freedoms, and each match's miss in sigmas."""
 
     view: View
     covariance: Array

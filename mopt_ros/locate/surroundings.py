@@ -32,7 +32,7 @@ def place_by_surroundings(alignment: Alignment, pixel: Array, ground_m: Array) -
     places_m = laid_m + SHIFTS.reshape(-1, 2) * cell_m
     offsets = places_m - ground_m[:2]
     misses = ((offsets @ np.linalg.inv(doubt)) * offsets).sum(axis=1)
-    # Student's t with four degrees of freedom: now and then the ground is far from where it is thought.
+    # Student's t, with four degrees of freedom: now and then the ground is far from the terrain.
     logits = evidence - 3 * np.log1p(misses / 4)
     chances = np.exp(logits - logits.max())
     near = np.linalg.norm(places_m - places_m[chances.argmax()], axis=1) < 2.5 * cell_m

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from mopt_ros.arrays import Array
 from mopt_ros.geometry.telemetry import Telemetry
 from mopt_ros.geometry.uncertainty import Estimate
-from mopt_ros.locate.mopt import Finding
+from mopt_ros.locate.inspection import Sighting, extent_m
 
-# Things smaller than this (people, cars, lorries) come and go, whatever the map shows at their place.
-MOVABLE_M = 9.0
+# Smaller things (people, cars, vans) come and go, whatever the map shows at their place.
+_MOVABLE_M = 9.0
 # Independent estimates lie this far apart in one case of a thousand.
 _CONFLICT_SIGMAS = 3.7
 _FLOOR_SIGMA_M = 0.6
@@ -24,74 +24,86 @@ class Placed:
 
     estimate: Estimate
     outline_m: Array | None
+    extent_error: Array = field(default_factory=lambda: np.zeros((2, 2)))
+    """The part of the covariance that comes from doubt about the outline."""
 
     def moved_to(self, estimate: Estimate) -> Placed:
         """The same outline about another estimate."""
         shift_m = estimate.place_m - self.estimate.place_m
-        return Placed(estimate, None if self.outline_m is None else self.outline_m + shift_m)
+        outline_m = None if self.outline_m is None else self.outline_m + shift_m
+        return replace(self, estimate=estimate, outline_m=outline_m)
 
 
-def box_centre(outline_m: Array) -> Array:
-    """The centre of an outline's north-up box."""
-    centre: Array = (outline_m.min(axis=0) + outline_m.max(axis=0)) / 2
-    return centre
-
-
-def place_on_map(
-    finding: Finding, around: Estimate, ground_m: Array, lean: Array, spot_only: bool
-) -> Placed:
+def place_on_map(sighting: Sighting, around: Estimate) -> Placed:
     """The answer in a matched frame. `around` is where the surroundings put the prompt's anchor."""
+    finding = sighting.finding
     spot = _blended(around, finding.spot)
-    if finding.roof_m is None or finding.footprint_m is None:
-        return Placed(spot, None)
-    if np.ptp(finding.roof_m, axis=0).max() < MOVABLE_M or finding.on_map < 0.5:
-        return place_by_ray(finding, spot, ground_m, lean, spot_only)
-    if spot_only:
-        return Placed(spot, finding.footprint_m)
-    return Placed(
-        Estimate(
-            box_centre(finding.footprint_m),
-            spot.covariance_m2 + _extent_error(finding, finding.footprint_m),
-        ),
-        finding.footprint_m,
-    )
+    if (
+        finding.seen_m is None
+        or finding.footprint_m is None
+        or extent_m(finding.seen_m) < _MOVABLE_M
+    ):
+        return place_by_ray(sighting, spot)
+    if finding.on_map < 0.5:
+        return place_by_ray(sighting, spot if sighting.prompt.is_click else around)
+    return _answer(sighting, spot, finding.footprint_m)
 
 
-def place_by_ray(
-    finding: Finding, anchor: Estimate, ground_m: Array, lean: Array, spot_only: bool
-) -> Placed:
+def place_by_ray(sighting: Sighting, anchor: Estimate) -> Placed:
     """The answer from the frame's outline alone, carried along with the prompt's anchor."""
-    if finding.roof_m is None or finding.seen_m is None:
-        return Placed(anchor, None)
-    outline_m = finding.roof_m + anchor.place_m - ground_m[:2]
-    if spot_only:
-        return Placed(anchor, outline_m)
-    return Placed(
-        Estimate(box_centre(outline_m), anchor.covariance_m2 + _extent_error(finding, outline_m)),
-        outline_m,
+    seen_m, roof_m, box_m = (
+        sighting.finding.seen_m,
+        sighting.finding.roof_m,
+        sighting.question.box_m,
+    )
+    shift_m = anchor.place_m - sighting.ground_m[:2]
+    if seen_m is None or roof_m is None:
+        return Placed(anchor, None) if box_m is None else _answer(sighting, anchor, box_m + shift_m)
+    if box_m is not None and extent_m(box_m) < _MOVABLE_M:
+        # The box gives the place of so small a thing more exactly than MoPT's cells do.
+        return _answer(sighting, anchor, roof_m - _centre(roof_m) + box_m.mean(axis=0) + shift_m)
+    # The roof, brought down to the foot of the wall that faces the camera.
+    away = sighting.question.lean / (np.linalg.norm(sighting.question.lean) + 0.05)
+    return _answer(
+        sighting,
+        anchor,
+        roof_m - away * max((roof_m @ away).min() - (seen_m @ away).min(), 0) + shift_m,
     )
 
 
 def weigh_with_telemetry(match: Estimate, ray: Estimate, told: Telemetry) -> tuple[Estimate, str]:
     """The best of both, and a remark when they conflict. Only accuracies that were stated count."""
-    stated = (
+    if match.sigmas_from(ray) < _CONFLICT_SIGMAS:
+        return (match if told.position_accuracy_m is None else match.fused(ray)), ""
+    remark = (
+        f"the map and the telemetry disagree by {np.linalg.norm(ray.place_m - match.place_m):.0f} m"
+    )
+    if None in (
         told.position_accuracy_m,
         told.height_accuracy_m,
         told.yaw_accuracy_deg,
         told.tilt_accuracy_deg,
-    )
-    if match.sigmas_from(ray) < _CONFLICT_SIGMAS:
-        return (match if told.position_accuracy_m is None else match.fused(ray)), ""
-    gap_m = ray.place_m - match.place_m
-    remark = f"the map and the telemetry disagree by {np.linalg.norm(gap_m):.0f} m"
-    if None in stated:
+    ):
         return match, remark
     # Both claim to be right and one is not, so the radius must reach either.
     fused = match.fused(ray)
-    farthest_m = max(
-        (match.place_m - fused.place_m, ray.place_m - fused.place_m), key=np.linalg.norm
-    )
+    gaps_m = np.array([match.place_m, ray.place_m]) - fused.place_m
+    farthest_m = gaps_m[np.linalg.norm(gaps_m, axis=1).argmax()]
     return fused.widened(np.outer(farthest_m, farthest_m) / 3), remark
+
+
+def _answer(sighting: Sighting, anchor: Estimate, outline_m: Array) -> Placed:
+    """A click is answered with its very spot, and any other prompt with the object's centre."""
+    if sighting.prompt.is_click:
+        return Placed(anchor, outline_m)
+    # An outline that is partly wrong has its centre in the wrong place.
+    error = np.diag((0.3 * (1 - sighting.finding.fit) * np.ptp(outline_m, axis=0)) ** 2)
+    return Placed(Estimate(_centre(outline_m), anchor.covariance_m2 + error), outline_m, error)
+
+
+def _centre(outline_m: Array) -> Array:
+    centre: Array = (outline_m.min(axis=0) + outline_m.max(axis=0)) / 2
+    return centre
 
 
 def _blended(around: Estimate, spot: Estimate) -> Estimate:
@@ -100,9 +112,3 @@ def _blended(around: Estimate, spot: Estimate) -> Estimate:
     fused = around.widened(floor).fused(spot.widened(floor))
     gap_m = spot.place_m - around.place_m
     return Estimate(fused.place_m, 2 * fused.covariance_m2 + np.outer(gap_m, gap_m) / 8)
-
-
-def _extent_error(finding: Finding, outline_m: Array) -> Array:
-    """An outline that is partly wrong has its centre in the wrong place."""
-    error: Array = np.diag((0.3 * (1 - finding.fit) * np.ptp(outline_m, axis=0)) ** 2)
-    return error

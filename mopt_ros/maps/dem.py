@@ -13,7 +13,7 @@ from mopt_ros.arrays import Array
 from mopt_ros.errors import MapError
 from mopt_ros.geometry.grid import Grid
 from mopt_ros.geometry.local_frame import LocalFrame
-from mopt_ros.geometry.terrain import Relief, Terrain
+from mopt_ros.geometry.terrain import Datum, Relief, Terrain
 from mopt_ros.maps.raster import Raster
 
 _SIDE_M, _STEP_M, _MAX_SIZE = 5000.0, 500.0, 1000
@@ -25,7 +25,8 @@ _FEET = {"ft", "foot", "feet", "us survey foot", "ftus", "us-ft"}
 class Dem:
     """Heights in the first band, in metres unless the file says feet."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, datum: Datum = Datum.SEA_LEVEL) -> None:
+        self.datum = datum
         self._raster = Raster(path, "DEM")
         dataset = self._raster.dataset
         if dataset.count >= 3 and dataset.dtypes[0] == "uint8":
@@ -55,4 +56,4 @@ class Dem:
         filled = heights[valid][nearest - 1].astype(np.float32)
         known = piece.onto(grid, valid.astype(np.float32))
         known[[0, -1]] = known[:, [0, -1]] = 0
-        return Relief(grid, piece.onto(grid, filled, cv2.BORDER_REPLICATE), known)
+        return Relief(grid, piece.onto(grid, filled, cv2.BORDER_REPLICATE), known, self.datum)

@@ -10,16 +10,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from geometry_msgs.msg import Point, PointStamped, QuaternionStamped
+from geometry_msgs.msg import Point, PointStamped
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.duration import Duration
 from rclpy.node import Node
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image, NavSatFix
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, Imu, NavSatFix
 from std_msgs.msg import Float64, Header, String
 
 import mopt_ros.msg as msg
 from mopt_ros.errors import InputError
 from mopt_ros.files.overlay import draw_overlay
+from mopt_ros.geometry.terrain import Datum
 from mopt_ros.locate.fix import Fix
 from mopt_ros.locate.frame import Frame
 from mopt_ros.locate.locator import Locator
@@ -38,7 +39,9 @@ class Agent:
 
     def __init__(self, node: Node, settings: Settings, locator: Locator) -> None:
         self._node, self._settings, self._locator = node, settings, locator
-        self._recorder = Recorder(settings.keep_frames_s, settings.telemetry_timeout_s)
+        self._recorder = Recorder(
+            settings.keep_frames_s, settings.telemetry_timeout_s, Datum.named(settings.dem_datum)
+        )
         self._worker = Worker(locator.locate, self._deliver)
         self._numbers = itertools.count(1)
 
@@ -52,7 +55,7 @@ class Agent:
         for kind, topic in (
             (CameraInfo, "camera_info"),
             (NavSatFix, "position"),
-            (QuaternionStamped, "attitude"),
+            (Imu, "attitude"),
             (Float64, "height"),
         ):
             node.create_subscription(kind, topic, partial(self._on_sample, topic), qos.TELEMETRY)
@@ -154,6 +157,7 @@ def _serve(node: Node) -> Iterator[None]:
             bundle=_path(settings.bundle),
             backend=settings.backend,
             map_accuracy_m=settings.map_accuracy_m,
+            dem_datum=settings.dem_datum,
         )
         locator.warm_up()
         # Only now: `ros2 topic pub` waits for a subscriber, so no prompt is lost to the start.

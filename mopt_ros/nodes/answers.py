@@ -10,6 +10,7 @@ from std_msgs.msg import Header
 
 import mopt_ros.msg as msg
 from mopt_ros.errors import InputError
+from mopt_ros.geometry.terrain import Datum
 from mopt_ros.locate.fix import Fix, Position
 from mopt_ros.locate.prompt import Prompt
 from mopt_ros.nodes.telemetry import navsat_message
@@ -51,7 +52,10 @@ def position_as_navsat(position: Position | None, header: Header) -> NavSatFix:
     """The position for stock viewers, or "no fix" without one."""
     if position is None:
         return navsat_message(header, None, None)
-    return navsat_message(header, position.lat, position.lon, position.covariance_m2)
+    message = navsat_message(header, position.lat, position.lon, position.covariance_m2)
+    if position.altitude_datum is Datum.ELLIPSOID:
+        message.altitude = _float(position.altitude_m)
+    return message
 
 
 def _position_message(position: Position | None) -> msg.Position:
@@ -62,6 +66,7 @@ def _position_message(position: Position | None) -> msg.Position:
         radius95_m=float(position.radius95_m),
         covariance_m2=_floats(position.covariance_m2),
         altitude_m=_float(position.altitude_m),
+        altitude_datum=position.altitude_datum.value if position.altitude_datum else "",
     )
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from builtin_interfaces.msg import Time
 
 from mopt_ros.errors import InputError
+from mopt_ros.geometry.terrain import Datum
 from mopt_ros.locate.frame import Frame
 from mopt_ros.nodes.camera_info import camera_from_message
 from mopt_ros.nodes.images import decode_image
@@ -56,6 +57,8 @@ class Capture:
     """In the order of TELEMETRY_TOPICS."""
     stale: tuple[str, ...]
     """The telemetry topics that have been heard, but not near this frame's time."""
+    datum: Datum
+    """The DEM's."""
 
     def decode(self) -> Frame:
         """InputError if one of the messages is unusable."""
@@ -64,14 +67,19 @@ class Capture:
         return Frame(
             decode_image(self.image.message),
             camera_from_message(self.camera_info.message),
-            telemetry_from_messages(*(sample and sample.message for sample in self.telemetry)),
+            telemetry_from_messages(
+                *(sample and sample.message for sample in self.telemetry), datum=self.datum
+            ),
         )
 
 
 class Recorder:
     """Bounded in time, count and bytes. Used by one thread."""
 
-    def __init__(self, keep_frames_s: float, telemetry_timeout_s: float) -> None:
+    def __init__(
+        self, keep_frames_s: float, telemetry_timeout_s: float, datum: Datum = Datum.SEA_LEVEL
+    ) -> None:
+        self._datum = datum
         self._keep_frames_s, self._timeout_s = keep_frames_s, telemetry_timeout_s
         self._frames: deque[Sample] = deque()
         self._frame_bytes = 0
@@ -111,7 +119,7 @@ class Recorder:
             if (sample := nearest[topic]) and sample.apart_s(image) > self._timeout_s
         )
         telemetry = tuple(None if topic in stale else nearest[topic] for topic in TELEMETRY_TOPICS)
-        return Capture(image, nearest["camera_info"], telemetry, stale)
+        return Capture(image, nearest["camera_info"], telemetry, stale, self._datum)
 
     def _stamped_frame(self, stamp_s: float) -> Sample:
         frame = min(reversed(self._frames), key=lambda frame: abs(frame.stamp_s - stamp_s))

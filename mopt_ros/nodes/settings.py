@@ -22,6 +22,9 @@ class Settings:
 
     map: str = _setting("", "The satellite map: any georeferenced raster that GDAL reads")
     dem: str = _setting("", "The terrain model; without one the ground is flat")
+    dem_datum: str = _setting(
+        "sea_level", "What the DEM's heights are above: sea_level or ellipsoid"
+    )
     source: str = _setting("ros", "Where telemetry comes from; `ros` means the standard messages")
     map_accuracy_m: float = _setting(10.0, "The map's georeferencing error, as a 95% radius")
     bundle: str = _setting("", "The model bundle's folder; empty means the cached one")

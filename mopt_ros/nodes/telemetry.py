@@ -6,37 +6,53 @@ import math
 
 import cv2
 import numpy as np
-from geometry_msgs.msg import Quaternion, QuaternionStamped
-from sensor_msgs.msg import NavSatFix, NavSatStatus
+from geometry_msgs.msg import Quaternion
+from sensor_msgs.msg import Imu, NavSatFix, NavSatStatus
 from std_msgs.msg import Float64, Header
 
 from mopt_ros.errors import InputError
 from mopt_ros.geometry.pose import angles_from_rotation, rotation_from_angles, rotation_from_vector
 from mopt_ros.geometry.telemetry import Telemetry
+from mopt_ros.geometry.terrain import Datum
+from mopt_ros.geometry.uncertainty import SIGMAS_95_LINE, SIGMAS_95_PLANE
 
 # The camera's body frame in ROS (REP 103): x along the line of sight, y left, z up.
 _FLU_FROM_OPTICAL = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
-_RADIUS95_IN_SIGMAS = math.sqrt(-2 * math.log(0.05))
 
 
 def telemetry_from_messages(
-    position: NavSatFix | None, attitude: QuaternionStamped | None, height: Float64 | None
+    position: NavSatFix | None,
+    attitude: Imu | None,
+    height: Float64 | None,
+    *,
+    datum: Datum = Datum.SEA_LEVEL,
 ) -> Telemetry:
-    """InputError for impossible values. NavSatFix's altitude is ellipsoidal, and so left out."""
-    lat = lon = accuracy_m = None
+    """InputError for impossible values. `datum` is the DEM's."""
+    values = {"height_m": None if height is None else height.data}
     if position is not None and position.status.status != NavSatStatus.STATUS_NO_FIX:
-        lat, lon, accuracy_m = position.latitude, position.longitude, _accuracy_m(position)
-    angles = None if attitude is None else _angles_deg(attitude.quaternion)
-    yaw, pitch, roll = angles or (None, None, None)
-    return Telemetry(
-        lat=lat,
-        lon=lon,
-        position_accuracy_m=accuracy_m,
-        height_m=None if height is None else height.data,
-        yaw_deg=yaw,
-        pitch_deg=pitch,
-        roll_deg=roll,
-    )
+        known = position.position_covariance_type != NavSatFix.COVARIANCE_TYPE_UNKNOWN
+        east, north, up = position.position_covariance[::4] if known else (0, 0, 0)
+        values |= {"lat": position.latitude, "lon": position.longitude}
+        values["position_accuracy_m"] = _bound(max(east, north), SIGMAS_95_PLANE)
+        # NavSatFix's altitude is ellipsoidal, and would be tens of metres off over any other DEM.
+        if datum is Datum.ELLIPSOID and not math.isnan(position.altitude):
+            values |= {
+                "altitude_m": position.altitude,
+                "height_accuracy_m": _bound(up, SIGMAS_95_LINE),
+            }
+    # -1 in the covariance's first element marks an orientation that is not filled in.
+    if attitude is not None and attitude.orientation_covariance[0] != -1:
+        values |= zip(
+            ("yaw_deg", "pitch_deg", "roll_deg"),
+            _angles_deg(attitude.orientation) or (),
+            strict=False,
+        )
+        roll, pitch, yaw = attitude.orientation_covariance[::4]
+        values["yaw_accuracy_deg"] = _bound(yaw, math.degrees(SIGMAS_95_LINE), most=180)
+        values["tilt_accuracy_deg"] = _bound(
+            max(roll, pitch), math.degrees(SIGMAS_95_LINE), most=90
+        )
+    return Telemetry(**values)
 
 
 def navsat_message(
@@ -45,7 +61,7 @@ def navsat_message(
     lon: float | None,
     covariance_m2: tuple[float, float, float] | None = None,
 ) -> NavSatFix:
-    """A place, or "no fix" without one. The altitude is NaN, as none is known on the ellipsoid."""
+    """A place, or "no fix" without one. Its altitude is NaN, which means unknown."""
     message = NavSatFix(header=header, latitude=math.nan, longitude=math.nan, altitude=math.nan)
     message.status.status = NavSatStatus.STATUS_NO_FIX
     if lat is not None and lon is not None:
@@ -58,21 +74,18 @@ def navsat_message(
     return message
 
 
-def attitude_message(
-    header: Header, yaw_deg: float, pitch_deg: float, roll_deg: float
-) -> QuaternionStamped:
+def attitude_message(header: Header, yaw_deg: float, pitch_deg: float, roll_deg: float) -> Imu:
     """The attitude of a camera with Telemetry's angles."""
     enu_from_flu = rotation_from_angles(yaw_deg, pitch_deg, roll_deg) @ _FLU_FROM_OPTICAL.T
     turn = cv2.Rodrigues(enu_from_flu)[0].ravel()
     half = float(np.linalg.norm(turn)) / 2
     x, y, z = map(float, turn / 2 * np.sinc(half / math.pi))
-    return QuaternionStamped(header=header, quaternion=Quaternion(x=x, y=y, z=z, w=math.cos(half)))
+    return Imu(header=header, orientation=Quaternion(x=x, y=y, z=z, w=math.cos(half)))
 
 
-def _accuracy_m(position: NavSatFix) -> float | None:
-    variance = max(position.position_covariance[0], position.position_covariance[4])
-    known = position.position_covariance_type != NavSatFix.COVARIANCE_TYPE_UNKNOWN
-    return _RADIUS95_IN_SIGMAS * math.sqrt(variance) if known and variance > 0 else None
+def _bound(variance: float, sigmas: float, most: float = 10_000) -> float | None:
+    """A variance of 0 is unknown, and drivers use huge ones to say "very poor"."""
+    return min(sigmas * math.sqrt(variance), most) if variance > 0 else None
 
 
 def _angles_deg(q: Quaternion) -> tuple[float, float, float] | None:

@@ -6,10 +6,9 @@ import itertools
 import sys
 from contextlib import nullcontext
 
-from geometry_msgs.msg import QuaternionStamped
 from rclpy.node import Node
 from rclpy.time import Time
-from sensor_msgs.msg import CameraInfo, CompressedImage, NavSatFix, TimeReference
+from sensor_msgs.msg import CameraInfo, CompressedImage, Imu, NavSatFix, TimeReference
 from std_msgs.msg import Float64, Header
 
 from mopt_ros.nodes.camera_info import camera_message
@@ -34,7 +33,7 @@ class TownCamera:
         self._image = node.create_publisher(CompressedImage, "image/compressed", 2)
         self._info = node.create_publisher(CameraInfo, "camera_info", 2)
         self._position = node.create_publisher(NavSatFix, "position", 2)
-        self._attitude = node.create_publisher(QuaternionStamped, "attitude", 2)
+        self._attitude = node.create_publisher(Imu, "attitude", 2)
         self._height = node.create_publisher(Float64, "height", 2)
         self._flight_time = node.create_publisher(TimeReference, "flight_time", 2)
         node.create_timer(FRAME_PERIOD_S, self._publish_frame)

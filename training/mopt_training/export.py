@@ -130,6 +130,7 @@ def _trace(graph: Graph, arguments: tuple[torch.Tensor, ...], path: Path) -> Non
         warnings.filterwarnings("ignore", "Constant folding")  # the back ends fold what is left
         # These warn that shapes become constants, which is the aim.
         warnings.simplefilter("ignore", torch.jit.TracerWarning)  # type: ignore[attr-defined]
+        warnings.filterwarnings("ignore", "Constant folding")  # The back ends fold what is left.
         torch.onnx.export(
             graph.module,
             arguments,

@@ -1,4 +1,4 @@
-"""The graphs of the bundle: our weights joined with the frozen encoders, and real inputs for each."""
+"""The graphs of the bundle: our weights with the frozen encoders, and real inputs for each."""
 
 from __future__ import annotations
 
@@ -43,9 +43,10 @@ class _WholeMopt(nn.Module):
     ) -> tuple[Tensor, Tensor, Tensor]:
         pixels = images.float()
         tokens, votes = self.features(pixels[0])
-        answer: tuple[Tensor, Tensor, Tensor]
-        answer = self.head(pixels, tokens[None], votes[None], point, box, text, given, prior)
-        return answer
+        masks, shifts, judgements = self.head(
+            pixels, tokens[None], votes[None], point, box, text, given, prior
+        )
+        return masks, shifts, judgements
 
 
 def build_graphs(models_dir: Path) -> Iterator[Graph]:

@@ -35,7 +35,7 @@ def recolour_regions(rng: Generator, image: Image) -> Image:
     pixels = image.astype(np.float32)
     smooth = cv2.blur(pixels, (5, 5))
     y, x = rng.integers(image.shape[:2])
-    gap = cv2.transform(cv2.absdiff(smooth, (*smooth[y, x].tolist(), 0)), np.ones((1, 3)))
+    gap = cv2.transform(np.abs(smooth - smooth[y, x]), np.ones((1, 3)))
     weight = np.clip(2 - gap / rng.uniform(15, 45), 0, 1)[..., None]
     weight = weight * (smooth_noise(rng, image.shape, 3) + 1.2).clip(0, 1)
     colour = (smooth[y, x] + rng.normal(0, 28) + rng.normal(0, 20, 3)).astype(np.float32)
@@ -65,14 +65,17 @@ def large_region(rng: Generator, size: int) -> Array:
             + smooth_noise(rng, (size, size), 14)[..., 0] / 8
             > 0.2
         ).astype(np.uint8)
-    rectangle = (rng.uniform(0, size, 2), rng.uniform(0.4, 1.5, 2) * size, rng.uniform(0, 90))
-    return cv2.fillConvexPoly(
-        np.zeros((size, size), np.uint8), cv2.boxPoints(rectangle).astype(np.int32), (1,)
-    )
+    return _rectangle(rng, size, 0.4, 1.5)
+
+
+def _rectangle(rng: Generator, size: int, least: float, most: float) -> Array:
+    centre, sides = rng.uniform(0, size, 2), rng.uniform(least, most, 2) * size
+    corners = cv2.boxPoints((centre.tolist(), sides.tolist(), rng.uniform(0, 90)))
+    return cv2.fillConvexPoly(np.zeros((size, size), np.uint8), corners.astype(np.int32), (1,))
 
 
 def reshuffle_grain(rng: Generator, image: Image) -> Image:
-    """Moves the fine detail, except at strong edges: leaves and furrows do not last from year to year."""
+    """Moves the fine detail, except at strong edges: leaves and furrows change each year."""
     smooth = cv2.GaussianBlur(image, (0, 0), rng.uniform(1.2, 3))
     detail = image.astype(np.float32) - smooth
     energy = cv2.blur(np.abs(detail[..., 1]), (7, 7))
@@ -88,9 +91,7 @@ def reshuffle_grain(rng: Generator, image: Image) -> Image:
 def paste_patch(rng: Generator, image: Image, donor: Image) -> Image:
     """Puts a piece of another picture in: something built or torn down since."""
     size = image.shape[0]
-    rectangle = (rng.uniform(0, size, 2), rng.uniform(0.08, 0.35, 2) * size, rng.uniform(0, 90))
-    mask = np.zeros(image.shape[:2], np.uint8)
-    cv2.fillConvexPoly(mask, cv2.boxPoints(rectangle).astype(np.int32), (1,))
+    mask = _rectangle(rng, size, 0.08, 0.35)
     return cv2.copyTo(np.ascontiguousarray(donor[:size, :size]), mask, image.copy())
 
 

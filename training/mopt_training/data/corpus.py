@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 def pick(rng: Generator, items: Sequence[T]) -> T:
     """One item at random."""
-    return items[rng.integers(len(items))]
+    return items[int(rng.integers(len(items)))]
 
 
 class Corpus:

@@ -87,7 +87,7 @@ class Describer:
         return " ".join(filter(None, parts)), target
 
     def describe_absent(self, complete: bool) -> str:
-        """Words for something that is not in view. Only a `complete` list of objects can rule out a kind."""
+        """Words for something not in view. Only a `complete` list can rule out a usual kind."""
         rng = self._rng
         said = {noun for sight in self._sights for noun in words.NOUNS[sight.kind]}
         absent = [nouns[0] for nouns in words.NOUNS.values() if complete and said.isdisjoint(nouns)]
@@ -157,7 +157,8 @@ class Describer:
             link = pick(rng, ("at", "at", "at", "near", "towards", "closest to"))
             place = f"{link} the {edge}" if rng.random() < 0.85 else f"in the {depth}"
         else:
-            place = f"{pick(rng, ('in', 'in', 'at', 'near'))} the {pick(rng, ('centre', 'center', 'middle'))}"
+            link = pick(rng, ("in", "in", "at", "near"))
+            place = f"{link} the {pick(rng, ('centre', 'center', 'middle'))}"
         return place + pick(rng, words.PICTURE)
 
     def _relation(self, sight: Sight) -> str:

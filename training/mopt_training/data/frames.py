@@ -23,7 +23,7 @@ from mopt_training.data.towns import looking_at, pick_object
 from mopt_training.networks.encoders import Detector
 from mopt_training.processes import device, mixed_precision
 
-# The detector sees 32-pixel patches, and finds little that is much smaller than this share of a frame.
+# The detector sees 32-pixel patches, and finds little that is smaller than this share of a frame.
 _MIN_SIDE = 0.012
 
 

@@ -113,4 +113,4 @@ def _aligned(base: Image, others: list[Image]) -> Iterator[Image]:
 def _edges(image: Image) -> Image:
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float32)
     edges = cv2.magnitude(cv2.Sobel(grey, -1, 1, 0), cv2.Sobel(grey, -1, 0, 1))
-    return (edges - edges.mean()) * cv2.createHanningWindow(grey.shape[::-1], cv2.CV_32F)
+    return cv2.multiply(edges - edges.mean(), cv2.createHanningWindow(grey.shape[::-1], cv2.CV_32F))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,16 +42,19 @@ class Label:
 
 
 def read_labels(path: Path) -> dict[str, list[Label]]:
-    """The labels of each place in a file that `label_places` wrote; a torn last line is left out."""
-    lines = path.read_text().split("\n")[:-1] if path.exists() else []
-    return {
-        name: [Label(kind, score, np.array(outline, np.float32)) for kind, score, outline in labels]
-        for name, labels in map(json.loads, filter(lambda line: line.endswith("]]"), lines))
-    }
+    """The labels of each place in a file that `label_places` wrote; torn lines are left out."""
+    labels = {}
+    for line in path.read_text().splitlines() if path.exists() else ():
+        with suppress(json.JSONDecodeError):
+            name, rows = json.loads(line)
+            labels[name] = [
+                Label(kind, score, np.array(outline, np.float32)) for kind, score, outline in rows
+            ]
+    return labels
 
 
 def label_places(places: Sequence[Place], count: int, path: Path) -> dict[str, list[Label]]:
-    """Labels for the first date of the `count` busiest places, appended to `path` as they are made."""
+    """Labels for the first date of the `count` busiest places, added to `path` one by one."""
     done = read_labels(path)
     busiest = sorted(places, key=lambda place: place.busyness, reverse=True)[:count]
     missing = [place for place in busiest if place.name not in done]
@@ -58,6 +62,7 @@ def label_places(places: Sequence[Place], count: int, path: Path) -> dict[str, l
         labeller = _Labeller()
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("a", buffering=1) as file:
+            print(file=file)  # Ends a line that a kill may have torn.
             for place in tqdm(missing, desc="labelling"):
                 labels = labeller.label(place.dates[0])
                 rows = [(one.kind, one.score, one.outline.round(1).tolist()) for one in labels]

@@ -1,4 +1,4 @@
-"""Pairs of crops around an object, as MoPT gets them in flight, with the truth about their objects."""
+"""Pairs of crops around an object, as MoPT gets them in flight, with the truth about them."""
 
 from __future__ import annotations
 
@@ -53,14 +53,15 @@ def make_pair(rng: Generator, corpus: Corpus, held_out: bool) -> Array:
 
 
 def _by_interest(rng: Generator, scene: Scene) -> list[SceneObject]:
-    """The objects that lie whole in the scene, in a random order that favours what people ask for."""
+    """The objects that lie whole in the scene, in a random order that favours likely prompts."""
     areas = np.bincount(
         scene.ids.ravel(), minlength=1 + max((one.id for one in scene.objects), default=0)
     )
     kinds = [thing.kind for thing in scene.objects]
     whole = [
         thing for thing in scene.objects
-        if areas[thing.id] >= 12 and thing.outline.min() > 2 and thing.outline.max() < len(scene.ids) - 2
+        if areas[thing.id] >= 12
+        and 2 < thing.outline.min() <= thing.outline.max() < len(scene.ids) - 2
     ]  # fmt: skip
     weights = [
         areas[one.id] ** 0.6 * _RARELY_ASKED.get(one.kind, 1) / kinds.count(one.kind) ** 0.2
@@ -82,7 +83,7 @@ def _cropped(
     scene_from_view = crop_transform(centre, side_px, rng.uniform(0, 2 * np.pi), CROP_PX, False)
     view_from_scene = np.linalg.inv(scene_from_view)
     lean = view_from_scene[:2, :2] @ scene.lean(centre) * side_px / CROP_PX
-    # Mostly as exact as registration leaves it, which fits a level between the ground and the roofs.
+    # Mostly as exact as after registration, which fits a level between ground and roofs.
     rough = rng.random() < 0.25
     sigma = rng.uniform(0.05, 0.12) if rough else rng.uniform(0.012, 0.05)
     scene_from_map = misplaced(

@@ -27,7 +27,7 @@ class Phrasebook:
             self._encoder.model.embeddings.token_embedding.weight.cpu().numpy()
         )
         self._meanings: dict[bytes, Array] = {}
-        tokens = [self.tokenizer.id_to_token(number) for number in range(1500, 22_000)]
+        tokens = [self.tokenizer.id_to_token(number) or "" for number in range(1500, 22_000)]
         meaningful = {
             *vocabulary.COLOURS,
             *vocabulary.LARGE,

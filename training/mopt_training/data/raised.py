@@ -36,8 +36,8 @@ def raised_scene(rng: Generator, place: Place, labels: Sequence[Label]) -> Scene
         height_px = _height_m(rng, thing, place.resolution_m) / place.resolution_m
         _raise(rng, thing, height_px, lean, source, (view, heights_px, ids))
     return Scene(
-        view, place.dates[dates[-1]], heights_px, np.append(-lean, 1) * 1e6, ids, tuple(objects), place.resolution_m,
-        complete=False, same_picture=len(dates) == 1,
+        view, place.dates[dates[-1]], heights_px, np.append(-lean, 1) * 1e6, ids, tuple(objects),
+        place.resolution_m, complete=False, same_picture=len(dates) == 1,
     )  # fmt: skip
 
 

@@ -42,7 +42,7 @@ class PromptLayer(nn.Module):
     def forward(
         self, tokens: Tensor, present: Tensor, image: Tensor, bias: Tensor | None = None
     ) -> Tensor:
-        """`present` is (n, tokens): 1 for a prompt that was given, and 0 for one that none may read."""
+        """`present` is (n, tokens): 1 for a prompt that was given, 0 for one that none may read."""
         normed = self.norms[0](tokens)
         tokens = tokens + self.among(normed, normed, (present[:, None, None] - 1) * 1e4)
         tokens = tokens + self.across(self.norms[1](tokens), image, bias)

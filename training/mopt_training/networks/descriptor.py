@@ -31,7 +31,7 @@ class Descriptor(nn.Module):
         self.up8 = nn.Sequential(conv_block(96, 96), conv_block(96, 64, 1))
         self.skip4 = conv_block(48, 64, 1)
         self.up4 = nn.Sequential(conv_block(64, 64), nn.Conv2d(64, CHANNELS + 1, 1))
-        self.to(memory_format=torch.channels_last)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         """(n, h, w, 3) RGB bytes to (n, h/4, w/4, CHANNELS) unit vectors and (n, h/4, w/4)."""
@@ -43,7 +43,7 @@ class Descriptor(nn.Module):
 
 
 def standardised(image: Tensor) -> Tensor:
-    """(n, h, w, 3) bytes as (n, 3, h, w) with the brightness, cast and contrast around them removed.
+    """(n, h, w, 3) bytes as (n, 3, h, w) with local brightness, cast and contrast removed.
 
     Black pixels mean no picture: they count for nothing and come out as 0.
     """

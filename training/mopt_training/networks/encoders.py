@@ -20,7 +20,7 @@ KINDS = (
     "house", "building", "roof", "warehouse", "swimming pool", "tennis court", "sports field",
     "car park", "storage tank", "pond", "tree", "car", "truck", "boat", "aeroplane", "lawn",
 )  # fmt: skip
-"""Common things seen from above. They only tell objects from background; any word can be asked for."""
+"""Common things seen from above. They tell objects from background; any word can be asked for."""
 
 
 def pretrained(loader: Any, name: str, **options: Any) -> Any:
@@ -39,7 +39,8 @@ def owl_vit() -> Any:
 
 def clip_tokenizer() -> Tokenizer:
     """The tokenizer of OWL-ViT's text encoder."""
-    return pretrained(AutoTokenizer, OWL_VIT).backend_tokenizer
+    tokenizer: Tokenizer = pretrained(AutoTokenizer, OWL_VIT).backend_tokenizer
+    return tokenizer
 
 
 def normalised(image: Tensor, mean: tuple[float, ...], spread: tuple[float, ...]) -> Tensor:
@@ -82,7 +83,7 @@ class TextEncoder(nn.Module):
         self.model, self.projection = owl.owlvit.text_model, owl.owlvit.text_projection
 
     def forward(self, ids: Tensor) -> tuple[Tensor, Tensor]:
-        """(n, 16) token ids to (n, CLIP_WIDTH) unit meanings and (n, 16, CLIP_WIDTH) word vectors."""
+        """(n, 16) ids to (n, CLIP_WIDTH) unit meanings and (n, 16, CLIP_WIDTH) word vectors."""
         length = ids.shape[1]
         words = self.model.embeddings.token_embedding(ids)
         hidden = words + self.model.embeddings.position_embedding.weight[:length]

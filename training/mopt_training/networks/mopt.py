@@ -53,7 +53,7 @@ class MaskDecoder(nn.Module):
 
 
 class ShiftReader(nn.Module):
-    """Attention over shifts onto the map: the votes of the cells that a token attends to, and the prior."""
+    """Attention over shifts onto the map: from the votes of attended cells, and the prior."""
 
     shifts: Tensor
 
@@ -127,11 +127,11 @@ class Mopt(nn.Module):
             min=0
         )
         self.register_buffer("toeplitz", spread.flatten(1), persistent=False)
-        self.to(memory_format=torch.channels_last)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(
-        self, images: Tensor, tokens: Tensor, votes: Tensor, point: Tensor, box: Tensor, text: Tensor,
-        given: Tensor, prior: Tensor,
+        self, images: Tensor, tokens: Tensor, votes: Tensor, point: Tensor, box: Tensor,
+        text: Tensor, given: Tensor, prior: Tensor,
     ) -> tuple[Tensor, Tensor, Tensor]:  # fmt: skip
         """Masks, shifts and judgements for (n, 2, ...) `images` and `tokens`, the drone's first.
 
@@ -236,8 +236,10 @@ def _hints(side: int, anchor: Tensor, box: Tensor, given: Tensor, prior: Tensor)
     lean = prior[:, :2, None, None]
     return torch.cat(
         [
-            has_point * torch.exp(-((radius * side / 1.2) ** 2) / 2), has_box * torch.sigmoid(3 * side * depth),
-            has_point * torch.exp(-6 * radius), has_box * torch.tanh(8 * depth), has_box * torch.tanh(25 * depth),
+            has_point * torch.exp(-((radius * side / 1.2) ** 2) / 2),
+            has_box * torch.sigmoid(3 * side * depth),
+            has_point * torch.exp(-6 * radius), has_box * torch.tanh(8 * depth),
+            has_box * torch.tanh(25 * depth),
             torch.tanh(4 * offsets), torch.tanh(4 * (offsets * lean).sum(dim=1, keepdim=True)),
             lean.expand_as(offsets), has_box.expand_as(depth),
         ],

@@ -75,7 +75,7 @@ class Ranker(nn.Module):
         )
         scores = torch.log_softmax(quality[:, 0] + (clauses * spoken[..., :1]).sum(dim=1), dim=-1)
 
-        # How well the object's own words fit, at best and where the choice fell, against any object.
+        # How well the object's own words fit, at best and at the choice, against any object.
         margins = logits[:, 0] - objectness.transpose(1, 2)
         chosen = (margins * scores.exp().detach()[:, None]).sum(dim=-1)
         best = logits[:, 0].amax(dim=-1)
@@ -130,7 +130,7 @@ def _pairs(boxes: Tensor, aspect: Tensor) -> Tensor:
     direction = offset / distance
     features = [
         shared / (own + other - shared), shared / own, shared / other, direction, direction.abs(),
-        torch.tanh(8 * offset), torch.tanh(3 * distance), distance, torch.tanh(10 * gap), torch.tanh(3 * gap),
-        torch.log(own / other).abs() / 4,
+        torch.tanh(8 * offset), torch.tanh(3 * distance), distance, torch.tanh(10 * gap),
+        torch.tanh(3 * gap), torch.log(own / other).abs() / 4,
     ]  # fmt: skip
     return torch.cat(features, dim=-1)

@@ -39,7 +39,7 @@ def _draw(corpus: Corpus, rng: Generator, held_out: bool) -> Sample:
     )
     scene_from_view = misplaced(rng, scene_from_map, _SIZE, shift_px=7, turn_deg=6.5, scale=0.1)
     view, chart = cut(scene.view, scene_from_view, _SIZE), cut(scene.map, scene_from_map, _SIZE)
-    seen, charted = view.any(axis=2), chart.any(axis=2)
+    seen, charted = (np.asarray(image.any(axis=2)) for image in (view, chart))
     if rng.random() < 0.3:
         seen &= augment.edge_of_view(rng, _SIZE)
     if rng.random() < 0.05:
@@ -47,7 +47,7 @@ def _draw(corpus: Corpus, rng: Generator, held_out: bool) -> Sample:
     if scene.same_picture:
         view = augment.reshuffle_grain(rng, view)
     if rng.random() < 0.35:
-        # The same field on both sides, with another crop: its edge can be matched, its inside cannot.
+        # The same field on both sides, with another crop: only its edge can be matched.
         region = augment.large_region(rng, _SIZE)
         seen_region = cut(
             region, np.linalg.inv(scene_from_map) @ scene_from_view, _SIZE, smooth=False

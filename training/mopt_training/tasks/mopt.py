@@ -86,7 +86,7 @@ def _draw(
 
 def _loosened(rng: Generator, box: Array) -> Array:
     """A box as a hand or a detector draws it: each side off by some percent, mostly outwards."""
-    (x0, x1), (y0, y1) = (0, 1) + rng.normal((-0.015, 0.015), 0.05, (2, 2))
+    (x0, x1), (y0, y1) = rng.normal((-0.015, 1.015), 0.05, (2, 2))
     loosened: Array = box[0] + np.array([[x0, y0], [x1, y0], [x1, y1], [x0, y1]]) @ (
         box[[1, 3]] - box[0]
     )

@@ -57,22 +57,33 @@ def ranker_task(config: Config, corpus: Corpus) -> Task:
 
 def _frames(config: Config, corpus: Corpus) -> dict[bool, list[DetectedFrame]]:
     detector = cache(lambda: Detector(owl_vit()).to(device()))
-    count = config.frames_per_town
+
+    def of_town(seed: int, count: int) -> list[DetectedFrame]:
+        return cached(
+            config.run_dir,
+            "town-frames",
+            (seed, count),
+            lambda: list(town_frames(detector(), seed, count)),
+        )
+
+    def of_imagery(held_out: bool, count: int) -> list[DetectedFrame]:
+        key = (count, [place.name for place in corpus.labelled[held_out]])
+        return cached(
+            config.run_dir,
+            "real-frames",
+            key,
+            lambda: list(
+                tqdm(real_frames(detector(), corpus, held_out, count), "detecting", count)
+            ),
+        )
+
     frames: dict[bool, list[DetectedFrame]] = {False: [], True: []}
     for index in tqdm(range(HELD_OUT_TOWNS + config.towns), "detecting in towns"):
-        seed = FIRST_SEED + index
-        frames[index < HELD_OUT_TOWNS] += cached(
-            config.run_dir, "town-frames", (seed, count),
-            lambda: list(town_frames(detector(), seed, count)),  # noqa: B023 (called at once)
-        )  # fmt: skip
-    for held_out, side in frames.items():
-        limit = len(side) * 2 // 3
-        key = (limit, [place.name for place in corpus.labelled[held_out]])
-        side += cached(
-            config.run_dir, "real-frames", key,
-            lambda: list(tqdm(real_frames(detector(), corpus, held_out, limit), "detecting", limit)),  # noqa: B023
-        )  # fmt: skip
-    return frames
+        frames[index < HELD_OUT_TOWNS] += of_town(FIRST_SEED + index, config.frames_per_town)
+    return {
+        held_out: side + of_imagery(held_out, len(side) * 2 // 3)
+        for held_out, side in frames.items()
+    }
 
 
 def _examples(rng: Generator, frame: DetectedFrame, book: Phrasebook) -> list[_Example]:
