@@ -2,6 +2,7 @@ import os
 import uuid
 
 import pytest
+from flown_town import FlownTown
 
 from mopt_ros.engines import find_bundle
 from mopt_ros.nodes.local_graph import keep_to_localhost
@@ -21,3 +22,9 @@ def bundle():
 def namespace():
     """A ROS namespace that no other test, and no agent of the user's, shares."""
     return f"/test_{uuid.uuid4().hex}"
+
+
+@pytest.fixture(scope="session")
+def flown(tmp_path_factory):
+    """A town that training never saw, with its map on disk."""
+    return FlownTown(5, tmp_path_factory.mktemp("town") / "map.tif")

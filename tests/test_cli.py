@@ -1,0 +1,128 @@
+import csv
+import json
+import math
+from dataclasses import asdict
+
+import pytest
+
+from mopt_ros.cli import main
+from mopt_ros.files.images import read_image, write_image
+from mopt_ros.geometry.local_frame import distance_m
+
+PIXEL = (700, 420)
+
+
+@pytest.fixture
+def flight(flown, tmp_path, monkeypatch):
+    """A folder with one frame, its tables and its map, as the working directory."""
+    monkeypatch.chdir(tmp_path)
+    shot = flown.shot(5)
+    write_image(tmp_path / "a.jpg", shot.frame.image)
+    (tmp_path / "map.tif").symlink_to(flown.map_path)
+    (tmp_path / "junk.jpg").write_text("junk")
+    told = {
+        name: value for name, value in asdict(shot.frame.telemetry).items() if value is not None
+    }
+    told["hfov_deg"] = 2 * math.degrees(math.atan(640 / shot.frame.camera.fx))
+    values = ",".join(map(str, told.values()))
+    (tmp_path / "frames.csv").write_text(
+        f"file,{','.join(told)}\na.jpg,{values}\njunk.jpg,{values}\n"
+    )
+    (tmp_path / "prompts.csv").write_text("id,file,x,y\ngood,a.jpg,700,420\n")
+    truth = shot.truth_at(PIXEL)
+    (tmp_path / "truth.csv").write_text(f"id,lat,lon\ngood,{truth.lat},{truth.lon}\n")
+    return truth, [f"--{name.split('_')[0]}={value}" for name, value in told.items()]
+
+
+def test_locate_prints_geojson_and_draws_the_overlay(flight, tmp_path, capsys):
+    truth, pose = flight
+    assert (
+        main(
+            [
+                "locate",
+                "a.jpg",
+                "--map",
+                "map.tif",
+                "--point",
+                "700,420",
+                "--overlay",
+                "out/a.png",
+                *pose,
+            ]
+        )
+        == 0
+    )
+    point = json.loads(capsys.readouterr().out)["features"][0]
+    lon, lat = point["geometry"]["coordinates"]
+    assert point["properties"]["status"] == "matched"
+    assert distance_m(lat, lon, truth.lat, truth.lon) < 2
+    assert 10 < point["properties"]["radius95_m"] < 12
+    assert read_image(tmp_path / "out/a.png").shape[1] > 1400
+
+
+def test_batch_answers_every_row_in_order_and_a_bad_one_costs_only_itself(flight, tmp_path):
+    rows = [
+        "outside,a.jpg,5000,1",
+        "junk,junk.jpg,1,1",
+        "good,a.jpg,700,420",
+        "empty,a.jpg,,",
+        "lost,b.jpg,1,1",
+        "typo,a.jpg,7oo,1",
+    ]
+    (tmp_path / "prompts.csv").write_text("\n".join(["id,file,x,y", *rows]))
+    assert main(["batch", "frames.csv", "prompts.csv", "--map", "map.tif", "-o", "fixes.csv"]) == 0
+    fixes = {
+        row["id"]: row for row in csv.DictReader((tmp_path / "fixes.csv").read_text().splitlines())
+    }
+    assert list(fixes) == [row.split(",")[0] for row in rows]
+    good = fixes.pop("good")
+    assert good["status"] == "matched"
+    assert distance_m(float(good["lat"]), float(good["lon"]), flight[0].lat, flight[0].lon) < 2
+    causes = [
+        "outside the 1280x720",
+        "not a picture",
+        "empty",
+        "no row for the file 'b.jpg'",
+        "row 7: x is '7oo'",
+    ]
+    for fix, cause in zip(fixes.values(), causes, strict=True):
+        assert (fix["status"], fix["lat"]) == ("none", "")
+        assert cause in fix["reason"]
+
+
+def test_eval_scores_the_same_fixes(flight, capsys):
+    assert main(["eval", "frames.csv", "prompts.csv", "truth.csv", "--map", "map.tif"]) == 0
+    figures = json.loads(capsys.readouterr().out)
+    assert (figures["prompts"], figures["within_5_m"], figures["covered"]) == (1, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("locate a.jpg --map gone.tif --point 1,1", "the map gone.tif does not exist"),
+        ("locate a.jpg --map a.jpg --point 1,1", "not georeferenced"),
+        ("locate a.jpg --map junk.jpg --point 1,1", "cannot read the map"),
+        ("locate a.jpg --map map.tif --dem gone.tif --point 1,1", "the DEM gone.tif"),
+        ("locate gone.jpg --map map.tif --point 1,1", "No such file"),
+        ("locate junk.jpg --map map.tif --point 1,1", "not a picture"),
+        ("locate a.jpg --map map.tif --point 9000,1", "outside"),
+        ("locate a.jpg --map map.tif --point 1", "not 2 numbers"),
+        ("locate a.jpg --map map.tif", "the prompt is empty"),
+        ("locate a.jpg --point 1,1", "--map"),
+        ("locate a.jpg --map map.tif --point 1,1 --lat 95 --lon 1", "lat must lie"),
+        ("locate a.jpg --map map.tif --point 1,1 --map-accuracy nan", "accuracy"),
+        ("locate a.jpg --map map.tif --point 1,1 --overlay a.jpg", "one of the inputs"),
+        ("locate a.jpg --map map.tif --point 1,1 --overlay a.txt", ".png or .jpg"),
+        ("locate a.jpg --map map.tif --point 1,1 --bundle gone", "gone"),
+        ("batch frames.csv prompts.csv --map map.tif -o prompts.csv", "one of the inputs"),
+        ("batch frames.csv prompts.csv --map map.tif -o a.jpg/fixes.csv", "cannot write"),
+        ("batch prompts.csv frames.csv --map map.tif -o fixes.csv", "no header row with"),
+        ("train gone.toml", "cannot read"),
+    ],
+)
+def test_bad_input_gets_one_line_that_names_the_cause(flight, capsys, command, cause):
+    assert main(command.split()) == 2
+    printed = capsys.readouterr()
+    (line,) = printed.err.splitlines()
+    assert cause in line
+    assert not printed.out

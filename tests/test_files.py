@@ -1,0 +1,151 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+
+from mopt_ros.errors import InputError
+from mopt_ros.files.atomic import replacing
+from mopt_ros.files.flight import FrameTable, frame_name, prompt_of, read_prompt_rows
+from mopt_ros.files.images import read_image, write_image
+from mopt_ros.files.results import to_geojson, write_fixes
+from mopt_ros.locate.fix import Fix, Position, Status
+from mopt_ros.locate.prompt import Prompt
+from mopt_ros.scoring import Truth, score
+
+
+def table(tmp_path, text, name="table.csv", encoding="utf-8"):
+    (tmp_path / name).write_bytes(text.encode(encoding))
+    return tmp_path / name
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'id,file,x,y,text\n7,frames/a.jpg,10.5,20,"the red, flat roof"\n',
+        '\ufeffID, File, X, Y, Text\r\n\r\n7, frames/a.jpg, 10.5, 20, "the red, flat roof"\r\n,,',
+        "Flight of Monday;;;;\n\nid;file;x;y;text\n7;frames\\a.jpg;10,5;20;the red, flat roof\n",
+        "text\ty\tx\tfile\tid\tnotes\nthe red, flat roof\t2e1\t+10.5\t./frames/a.jpg\t7",
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
+    (row,) = read_prompt_rows(table(tmp_path, text))
+    assert (row.text("id"), frame_name(row)) == ("7", "frames/a.jpg")
+    assert prompt_of(row) == Prompt((10.5, 20), None, "the red, flat roof")
+
+
+@pytest.mark.parametrize(
+    ("line", "fault"),
+    [
+        ("1,a.jpg,ten,20,", "row 3: x is 'ten'"),
+        ("1,a.jpg,10,,", "y is missing"),
+        ('1,a.jpg,"1,234",5,', "not a plain number"),
+        ("1,a.jpg,,,red, flat roof", "more cells"),
+    ],
+)
+def test_a_bad_row_names_its_fault_and_spares_the_others(tmp_path, line, fault):
+    good, bad = read_prompt_rows(table(tmp_path, f"id,file,x,y,text\n0,a.jpg,1,2,\n{line}\n"))
+    assert prompt_of(good).point == (1, 2)
+    with pytest.raises(InputError, match=fault):
+        prompt_of(bad)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "fault"),
+    [
+        ("", "utf-8", "no header"),
+        ("id,file,x,X\n", "utf-8", "two columns for x"),
+        ("id,file,u,v\n1,a.jpg,3,4\n", "utf-8", "has no prompts"),
+        ("id,file,text\n1,a.jpg,café\n", "cp1252", "not UTF-8"),
+        ('id,file,text\n1,a.jpg,"the pool\n2,a.jpg,the car\n', "utf-8", "row 2: a quotation mark"),
+    ],
+)
+def test_an_unusable_table_is_refused_with_the_cause(tmp_path, text, encoding, fault):
+    with pytest.raises(InputError, match=fault):
+        read_prompt_rows(table(tmp_path, text, encoding=encoding))
+
+
+def test_frames_take_what_telemetry_there_is(tmp_path):
+    write_image(tmp_path / "a.png", np.full((90, 160, 3), (200, 20, 30), np.uint8))
+    frames = FrameTable(
+        table(
+            tmp_path,
+            "file,Latitude,longitude,yaw_deg,hfov_deg\na.png,47.5,8.25,NaN,90\nb.png,,,,\n",
+        )
+    )
+    frame = frames.frame("a.png")
+    assert (frame.telemetry.lat, frame.telemetry.lon, frame.telemetry.yaw_deg) == (47.5, 8.25, None)
+    assert frame.camera.fx == pytest.approx(80)
+    assert frame.image[0, 0].tolist() == [200, 20, 30]
+    with pytest.raises(InputError, match="cannot read the image"):
+        frames.frame("b.png")
+    with pytest.raises(InputError, match="no row for"):
+        frames.frame("c.png")
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png"])
+@pytest.mark.parametrize("kept", [0, 0.5])
+def test_a_picture_that_was_cut_off_is_refused(tmp_path, suffix, kept):
+    path = tmp_path / f"a{suffix}"
+    write_image(path, np.random.default_rng(0).integers(256, size=(200, 200, 3), dtype=np.uint8))
+    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    with pytest.raises(InputError, match="damaged"):
+        read_image(path)
+
+
+def test_a_failed_write_keeps_the_old_file(tmp_path):
+    path = table(tmp_path, "old")
+
+    def fill_the_disk():
+        with replacing(path) as partial:
+            partial.write_text("half")
+            raise OSError(28, "No space left on device")
+
+    with pytest.raises(InputError, match="No space left"):
+        fill_the_disk()
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def fix_at(lat, status=Status.MATCHED):
+    square = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * 1e-4 + (lat, 8)
+    return Fix(status, position=Position(lat, 8, 4, (1, 0, 1)), confidence=1).outlined(square)
+
+
+def test_fixes_are_written_with_text_kept_as_text(tmp_path):
+    write_fixes(tmp_path / "out.csv", [("=cmd()", fix_at(47)), ("-3", Fix.refused("+ no, none"))])
+    header, found, refused = csv.reader((tmp_path / "out.csv").read_text().splitlines())
+    assert ",".join(header).startswith(
+        "id,status,lat,lon,radius95_m,west,south,east,north,confidence,reason"
+    )
+    assert found[:2] == ["'=cmd()", "matched"]
+    assert [float(cell) for cell in found[2:9]] == [47, 8, 4, 8, 47, 8.0001, 47.0001]
+    assert (refused[0], refused[2], refused[10]) == ("-3", "", "'+ no, none")
+
+
+def test_geojson_is_longitude_first_and_anticlockwise():
+    point, outline = json.loads(json.dumps(to_geojson(fix_at(47))))["features"]
+    assert point["geometry"]["coordinates"] == [8, 47]
+    assert outline["geometry"]["coordinates"] == [
+        [[8, 47], [8.0001, 47], [8.0001, 47.0001], [8, 47.0001], [8, 47]]
+    ]
+    assert to_geojson(Fix.refused("why"))["features"][0]["geometry"] is None
+
+
+def test_scores_count_a_missing_fix_as_a_miss():
+    # 0, 5.6 and 33 m off, and none.
+    fixes = [
+        fix_at(47),
+        fix_at(47.00005),
+        fix_at(47.0003),
+        Fix.refused("no"),
+        fix_at(47, Status.TELEMETRY),
+    ]
+    figures = score([("a", fix) for fix in fixes], {"a": Truth(47, 8, (8, 47, 8.0001, 47.0001))})
+    assert figures == pytest.approx(
+        {
+            "prompts": 5, "median_m": 5.559, "within_5_m": 0.4, "within_10_m": 0.6, "matched": 0.6,
+            "wrong": 0.333, "covered": 0.333, "median_radius_m": 4, "acc_25": 0.6, "acc_50": 0.4,
+            "mean_iou": 0.467,
+        },
+        abs=0.001,
+    )  # fmt: skip
