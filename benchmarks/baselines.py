@@ -87,8 +87,8 @@ class XFeat(RayCast):
         )
         grid = Grid.covering(view.frame, reach_m, resolution_m, 1).padded(64)
         lookup = np.nan_to_num(grid.world_to_pixel(ground_m) - 0.5, nan=-1e5).astype(np.float32)
-        lookup = cv2.resize(lookup.reshape(24, 24, 2), (width, height))
-        return cv2.remap(self.chart.read(grid), lookup[..., 0], lookup[..., 1], cv2.INTER_LINEAR)
+        x, y = cv2.split(cv2.resize(lookup.reshape(24, 24, 2), (width, height)))
+        return cv2.remap(self.chart.read(grid), x, y, cv2.INTER_LINEAR)
 
 
 @cache

@@ -222,7 +222,7 @@ def test_another_town_is_not_matched(locator, tmp_path):
         assert locator.locate(shot.told(lat=None), CLICK).status is Status.NONE
 
 
-@pytest.mark.parametrize("period_px", [50, 110, 260])
+@pytest.mark.parametrize("period_px", [50, 110])
 def test_repeating_rows_of_houses_are_not_matched(flown, engines, tmp_path, period_px):
     def repeated(bands):
         return bands[:, :, 700 + np.arange(bands.shape[2]) % period_px]

@@ -60,12 +60,14 @@ class Terrain:
     """The plane's rise for each metre east and north."""
     pivot_m: tuple[float, float] = (0.0, 0.0)
     """Where the plane adds nothing."""
+    hills: Relief | None = None
+    """What matching has found the ground to lack."""
 
     def height_m(self, points_m: Array) -> Array:
         """The ground's height at (..., 2 or 3) points."""
         heights: Array = (points_m[..., :2] - self.pivot_m) @ np.array(self.slope)
-        if self.relief is not None:
-            heights = heights + self.relief.sample(self.relief.heights_m, points_m)
+        for relief in filter(None, (self.relief, self.hills)):
+            heights = heights + relief.sample(relief.heights_m, points_m)
         return heights
 
     def is_surveyed(self, point_m: Array) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -12,16 +12,22 @@ from mopt_ros.arrays import Array
 from mopt_ros.geometry.grid import Grid
 from mopt_ros.geometry.view import View
 from mopt_ros.locate.descriptors import STRIDE, Described, Describer, on_ladder
+from mopt_ros.locate.edges import MARGIN_PX, edges_line_up
 from mopt_ros.locate.flow import BLOCK, REACH, Flow
 from mopt_ros.locate.prior import slope_sigma
 from mopt_ros.locate.rectify import Rectifier, footprint
+from mopt_ros.locate.relief import with_hills
 from mopt_ros.locate.resection import resect
+from mopt_ros.maps.satellite import SatelliteMap
 
 # The side of a square of as many pixels as a rectified frame should have.
-_TYPICAL_SIDE_PX = 260
+_TYPICAL_SIDE_PX, _FINE_SIDE_PX = 260, 370
 _MAX_SIDE_PX = 832
 _MIN_BLOCKS = 12
 _PASSES = 3
+_SLANTED_RAD = math.radians(20)
+# A block whose best shift is e to this power times as likely as a shift at random.
+_CLEAR = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +43,8 @@ class Alignment:
     """For each of the flow's blocks, whether its own best match is where the view puts it."""
     agreement: float
     """The share of the blocks' weight that agrees."""
-    support: float
-    """The weight that agrees, in clear matches."""
+    support: int
+    """How many blocks agree that also have one clear match."""
 
     def differs_from(self, other: Alignment) -> bool:
         """Whether the two put the matched part of the frame in different places."""
@@ -50,11 +56,11 @@ class Alignment:
         return bool(gap_m > 3 * self.flow.cells.resolution_m)
 
 
-def _resolution_for(points_m: Array, map_resolution_m: float) -> float:
+def _resolution_for(points_m: Array, map_resolution_m: float, side_px: int) -> float:
     """The pixel size at which to match a footprint."""
     area_m2 = cv2.contourArea(cv2.convexHull(points_m[:, :2].astype(np.float32)))
     wanted = max(
-        math.sqrt(area_m2) / _TYPICAL_SIDE_PX,
+        math.sqrt(area_m2) / side_px,
         1.2 * float(np.ptp(points_m[:, :2], axis=0).max()) / _MAX_SIDE_PX,
         0.75 * map_resolution_m,
     )
@@ -64,18 +70,23 @@ def _resolution_for(points_m: Array, map_resolution_m: float) -> float:
 class Aligner:
     """Works on one frame."""
 
-    def __init__(self, describer: Describer, rectifier: Rectifier, map_resolution_m: float) -> None:
-        self._describer, self._rectifier = describer, rectifier
-        self._map_resolution_m = map_resolution_m
+    def __init__(self, describer: Describer, rectifier: Rectifier, chart: SatelliteMap) -> None:
+        self._describer, self._rectifier, self._chart = describer, rectifier, chart
 
     def describe(
-        self, view: View, resolution_m: float | None = None, max_side_px: int = _MAX_SIDE_PX
+        self,
+        view: View,
+        side_px: int = _TYPICAL_SIDE_PX,
+        resolution_m: float | None = None,
+        max_side_px: int = _MAX_SIDE_PX,
     ) -> Described | None:
         """The frame's descriptors as `view` lays it down; None if it shows too little ground."""
         points_m = footprint(view)
         if len(points_m) < 3:
             return None
-        resolution_m = resolution_m or _resolution_for(points_m, self._map_resolution_m)
+        resolution_m = resolution_m or _resolution_for(
+            points_m, self._chart.raster.resolution_m, side_px
+        )
         middle_m, half_m = np.median(points_m, axis=0), max_side_px * resolution_m / 2
         points_m = points_m.clip(middle_m - half_m, middle_m + half_m)
         grid = Grid.covering(view.frame, points_m, resolution_m, STRIDE * BLOCK)
@@ -92,8 +103,30 @@ class Aligner:
             view = alignment.view
         return alignment
 
-    def _step(self, view: View, tilt_sigma_rad: float) -> tuple[Alignment | None, float]:
-        described = self.describe(view)
+    def edges_agree(self, alignment: Alignment) -> bool:
+        """Whether the pictures' edges bear the alignment out."""
+        grid = alignment.flow.cells.refined(STRIDE)
+        return edges_line_up(
+            self._rectifier.onto(alignment.view, grid), self._chart.read(grid.padded(MARGIN_PX))
+        )
+
+    def refined(self, alignment: Alignment, tilt_sigma_rad: float) -> Alignment:
+        """A slanted view again, in finer detail and over the hills that its matches show.
+
+        Hills would let a wrong place agree better, so they come only after a view is confirmed.
+        """
+        if -alignment.view.pose.enu_from_optical[2, 2] > math.cos(_SLANTED_RAD):
+            return alignment
+        view = with_hills(alignment.view, alignment.flow, alignment.flow_view)
+        finer = self._step(view, tilt_sigma_rad, _FINE_SIDE_PX)[0]
+        if finer is None or finer.support < alignment.support / 2:
+            return replace(alignment, view=view)
+        return replace(finer, view=with_hills(finer.view, finer.flow, finer.flow_view))
+
+    def _step(
+        self, view: View, tilt_sigma_rad: float, side_px: int = _TYPICAL_SIDE_PX
+    ) -> tuple[Alignment | None, float]:
+        described = self.describe(view, side_px)
         if described is None:
             return None, 0
         flow = Flow.between(described, self._describer.of_map(described.grid.padded(REACH)))
@@ -107,12 +140,15 @@ class Aligner:
         slope = slope_sigma(view.terrain, centres_m.mean(axis=0))
         loose_m = 4 * REACH * cell_m
         sigmas = np.array([loose_m] * 3 + [tilt_sigma_rad] * 2 + [0.3, slope, slope])
-        fit = resect(view, sigmas, pixels, centres_m + shifts_m, weights, cell_m / 2)
+        # Fields and water give many faint matches, which together would outweigh a few clear ones.
+        trust = weights * np.clip((strengths - 1.2) / 1.6, 0.05, 1.3)
+        fit = resect(view, sigmas, pixels, centres_m + shifts_m, trust, cell_m / 2)
         agreeing = (fit.misses < 2.5) & (weights > 0)
-        support = float(weights[agreeing].sum())
+        support = np.count_nonzero(strengths[agreeing] > _CLEAR)
+        agreement = float(weights[agreeing].sum() / weights.sum())
         moved_m = fit.view.pixel_to_level(pixels, fit.view.terrain.height_m(centres_m)) - centres_m
         moved_cells = np.average(np.linalg.norm(moved_m, axis=1), weights=weights) / cell_m
         alignment = Alignment(
-            fit.view, fit.covariance, flow, view, agreeing, support / float(weights.sum()), support
+            fit.view, fit.covariance, flow, view, agreeing, agreement, int(support)
         )
         return alignment, float(moved_cells)

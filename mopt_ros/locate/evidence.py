@@ -1,18 +1,25 @@
-"""Decides whether a guess at the view is confirmed by the map, or could be chance."""
+"""Decides whether guesses at the view are confirmed by the map, or could be chance.
+
+Over a wrong place, the best guess gathers a support of about 11, and seldom more than 36. The
+thresholds were set on the town flight and checked on the campus; `docs/accuracy.md` has the result.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mopt_ros.locate.alignment import Aligner, Alignment
 from mopt_ros.locate.correlation import Guess
 
 _TRIES = 3
-_HOPELESS = 0.15
-_MIN_AGREEMENT, _MIN_SUPPORT = 0.25, 30.0
+_HOPELESS_AGREEMENT = 0.12
+# Support and agreement that confirm a view anywhere; that do so when telemetry says the same
+# and a wider search finds nothing as good; and that do so when telemetry and the edges both agree.
+_STRONG, _WEAK, _FAINT = (52, 0.28), (40, 0.22), (22, 0.15)
 # A second place is checked when it scores this share of the first, and spoils the match when it
 # then gathers this share of the first one's support.
-_RIVAL_SCORE, _RIVAL_SUPPORT = 0.7, 0.7
+_RIVAL_SCORE, _RIVAL_SUPPORT = 0.72, 0.75
 
 
 @dataclass(frozen=True)
@@ -23,22 +30,43 @@ class Unmatched:
 
 
 def confirmed(
-    aligner: Aligner, guesses: list[Guess], tilt_rad: float, near: bool
+    aligner: Aligner, near: list[Guess], wider: Iterable[list[Guess]], tilt_rad: float
 ) -> Alignment | Unmatched | None:
-    """The one place that holds up under local matching; None when no guess does."""
-    guesses = sorted(guesses, key=lambda guess: -guess.score)[:_TRIES]
-    tried = (
-        aligner.align(guess.view, tilt_rad, _HOPELESS)
-        for guess in guesses
-        if guess.score >= _RIVAL_SCORE * guesses[0].score
-    )
-    alignments = [alignment for alignment in tried if alignment is not None]
-    best = max(alignments, key=lambda alignment: alignment.support, default=None)
-    if best is None or best.agreement < _MIN_AGREEMENT or best.support < _MIN_SUPPORT:
-        return None
-    if any(
-        other.support > _RIVAL_SUPPORT * best.support and best.differs_from(other)
-        for other in alignments
+    """The one place that holds up under local matching; None when no guess does.
+
+    `near` agrees with the telemetry. Each round of `wider` is searched only while there is doubt.
+    """
+    tried = _aligned(aligner, near, tilt_rad)
+    best = max(tried, key=_support, default=None)
+    if not _passes(best, _STRONG) and not (
+        best and _passes(best, _FAINT) and aligner.edges_agree(best)
     ):
+        best = best if _passes(best, _WEAK) else None
+        for guesses in wider:
+            tried += _aligned(aligner, guesses, tilt_rad)
+            if strong := [one for one in tried if _passes(one, _STRONG)]:
+                best = max(strong, key=_support)
+                break
+    if best is None:
+        return None
+    if any(one.support > _RIVAL_SUPPORT * best.support and best.differs_from(one) for one in tried):
         return Unmatched("the frame fits more than one place on the map")
-    return best
+    return aligner.refined(best, tilt_rad)
+
+
+def _aligned(aligner: Aligner, guesses: list[Guess], tilt_rad: float) -> list[Alignment]:
+    best = sorted(guesses, key=lambda guess: -guess.score)[:_TRIES]
+    views = (guess.view for guess in best if guess.score >= _RIVAL_SCORE * best[0].score)
+    return [
+        found for view in views if (found := aligner.align(view, tilt_rad, _HOPELESS_AGREEMENT))
+    ]
+
+
+def _support(alignment: Alignment) -> int:
+    return alignment.support
+
+
+def _passes(alignment: Alignment | None, least: tuple[int, float]) -> bool:
+    return (
+        alignment is not None and alignment.support >= least[0] and alignment.agreement >= least[1]
+    )

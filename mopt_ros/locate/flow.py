@@ -24,13 +24,13 @@ _CHANGED = 0.3
 
 @dataclass(frozen=True, eq=False)
 class Flow:
-    """Each block's cells' log-likelihood ratios for each shift, against a shift at random."""
+    """Each block's mean log-likelihood ratio for each shift, against a shift at random."""
 
     cells: Grid
     blocks: Array
     """(n, 2) column and row of the blocks that both frame and map show."""
     votes: Array
-    """(n, BLOCK, BLOCK, SPAN, SPAN)."""
+    """(n, SPAN, SPAN)."""
 
     @classmethod
     def between(cls, frame: Described, chart: Described) -> Flow:
@@ -53,16 +53,13 @@ class Flow:
             votes[:, y, x] = scores[:, y, x, y : y + SPAN, x : x + SPAN]
         np.exp(votes, out=votes)  # Sharpness is below 40, so this cannot overflow.
         votes *= (1 - _CHANGED) / votes.mean(axis=(3, 4), keepdims=True)
-        return cls(frame.grid, np.stack([xs, ys], axis=1), np.log(votes + _CHANGED))
-
-    def cell_places_m(self) -> Array:
-        """(n, BLOCK, BLOCK, 2) centres of the cells."""
-        within = np.stack(np.meshgrid(np.arange(BLOCK), np.arange(BLOCK)), axis=-1) + 0.5
-        return self.cells.pixel_to_world(self.blocks[:, None, None] * BLOCK + within)
+        return cls(
+            frame.grid, np.stack([xs, ys], axis=1), np.log(votes + _CHANGED).mean(axis=(1, 2))
+        )
 
     def matches(self) -> tuple[Array, Array, Array]:
         """Each block's (n, 2) centre, its likeliest (n, 2) shift in metres, and its strength."""
-        votes = self.votes.mean(axis=(1, 2))
+        votes = self.votes
         flat = votes.reshape(len(votes), SPAN * SPAN)
         best = SHIFTS.reshape(-1, 2)[flat.argmax(axis=1)]
         beside = (np.abs(SHIFTS - best[:, None, None]) <= 1).all(axis=-1)

@@ -46,24 +46,22 @@ class Inspector:
     chart: SatelliteMap
     rectifier: Rectifier
 
-    def inspect(
-        self, view: View, prompt: Prompt, text: Array | None, ground_m: Array, guess: Estimate
-    ) -> Sighting:
-        """The view puts the prompt's anchor at `ground_m`, and the map may have it at `guess`."""
+    def inspect(self, view: View, prompt: Prompt, text: Array | None, ground: Estimate) -> Sighting:
+        """`ground` is where the view puts the prompt's anchor."""
+        ground_m = view.terrain.draped(ground.place_m)
         question = Question(
             None if prompt.point is None else ground_m[:2],
             None if prompt.box is None else _onto_ground(view, box_corners(prompt.box), ground_m),
             text,
             view.lean(ground_m),
-            float(np.sqrt(np.linalg.eigvalsh(guess.covariance_m2)[0])),
+            float(np.sqrt(np.linalg.eigvalsh(ground.covariance_m2)[0])),
         )
-        offset_m = guess.place_m - ground_m[:2]
 
         def ask(centre_m: Array, side_m: float) -> Finding:
             return ask_mopt(
                 self.engines,
                 question,
-                self.crops(view, centre_m, offset_m, max(side_m, 8 * question.sigma_m)),
+                self.crops(view, centre_m, max(side_m, 8 * question.sigma_m)),
             )
 
         if question.box_m is not None:
@@ -79,17 +77,12 @@ class Inspector:
             finding = replace(wider, spot=finding.spot, is_object=finding.is_object)
         return Sighting(view, prompt, ground_m, question, finding)
 
-    def crops(self, view: View, centre_m: Array, offset_m: Array, side_m: float) -> Crops:
-        """The frame around `centre_m`, and the map around the place `offset_m` from there."""
-        side_m = float(np.clip(side_m, _MIN_SIDE_M, _MAX_SIDE_M))
-        view_grid = Grid.centred(view.frame, centre_m, side_m, CROP_PX)
-        map_grid = Grid.centred(view.frame, centre_m[:2] + offset_m, side_m, CROP_PX)
-        return Crops(
-            self.rectifier.onto(view, view_grid, _MAX_LEAN),
-            view_grid,
-            self.chart.read(map_grid),
-            map_grid,
+    def crops(self, view: View, centre_m: Array, side_m: float) -> Crops:
+        """The frame and the map around `centre_m`."""
+        grid = Grid.centred(
+            view.frame, centre_m, float(np.clip(side_m, _MIN_SIDE_M, _MAX_SIDE_M)), CROP_PX
         )
+        return Crops(self.rectifier.onto(view, grid, _MAX_LEAN), self.chart.read(grid), grid)
 
 
 def click_side_m(view: View, ground_m: Array) -> float:

@@ -45,12 +45,11 @@ def prompt_inputs(
 
 @dataclass(frozen=True, eq=False)
 class Crops:
-    """Two squares of CROP_PX pixels at one resolution."""
+    """The frame and the map on one square grid of CROP_PX pixels."""
 
     view: Image
-    view_grid: Grid
     map: Image
-    map_grid: Grid
+    grid: Grid
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,10 +84,10 @@ class Finding:
 
 def ask_mopt(engines: Engines, question: Question, crops: Crops) -> Finding:
     """One run of the network."""
-    view_grid, map_grid = crops.view_grid, crops.map_grid
-    side_m = CROP_PX * view_grid.resolution_m
+    grid = crops.grid
+    side_m = CROP_PX * grid.resolution_m
     point, box = (
-        None if part is None else view_grid.world_to_pixel(part) / CROP_PX
+        None if part is None else grid.world_to_pixel(part) / CROP_PX
         for part in (question.point_m, question.box_m)
     )
     sigma = float(np.clip(question.sigma_m / side_m, *_TRAINED_SIGMAS))
@@ -99,11 +98,9 @@ def ask_mopt(engines: Engines, question: Question, crops: Crops) -> Finding:
     anchor = inputs["box"].mean(axis=0) if point is None else point
     shift, spread = _mode(np.exp(out["shifts"][0, 0]))
     flip = np.array([side_m, -side_m])
-    spot = Estimate(
-        map_grid.pixel_to_world((anchor + shift) * CROP_PX), spread * np.outer(flip, flip)
-    )
+    spot = Estimate(grid.pixel_to_world((anchor + shift) * CROP_PX), spread * np.outer(flip, flip))
     seen, roof, footprint = out["masks"][0]
-    outlines = _outline(seen, view_grid), _outline(roof, view_grid), _outline(footprint, map_grid)
+    outlines = _outline(seen, grid), _outline(roof, grid), _outline(footprint, grid)
     return Finding(*outlines, spot, is_object, on_map, fit)
 
 

@@ -11,14 +11,17 @@ from mopt_ros.geometry.uncertainty import Estimate
 from mopt_ros.geometry.view import View
 from mopt_ros.locate.alignment import Alignment
 from mopt_ros.locate.evidence import Unmatched
+from mopt_ros.locate.fit_error import fit_error
 from mopt_ros.locate.fix import Fix, Status
 from mopt_ros.locate.inspection import Inspector
 from mopt_ros.locate.prior import Prior
 from mopt_ros.locate.prompt import Prompt
 from mopt_ros.locate.rectify import MAX_LEAN
 from mopt_ros.locate.report import camera_position, placed_fix
-from mopt_ros.locate.surroundings import place_by_surroundings
 from mopt_ros.locate.verify import place_by_ray, place_on_map, weigh_with_telemetry
+
+# Where the fit is less sure than this, a place rests on the view's reach and not on matches.
+_MAX_MATCHED_RADIUS_M = 20.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +50,7 @@ class Placer:
         ray = prior.ray_cast(prompt.anchor)
         if ray is None:
             return Fix.refused("the prompt points at the sky, or at ground too far away")
-        sighting = self.inspector.inspect(
-            prior.view, prompt, text, prior.view.terrain.draped(ray.place_m), ray
-        )
+        sighting = self.inspector.inspect(prior.view, prompt, text, ray)
         return replace(
             placed_fix(Status.TELEMETRY, sighting, place_by_ray(sighting, ray)), reason=reason
         )
@@ -57,19 +58,22 @@ class Placer:
     def _confirm(
         self, prompt: Prompt, text: Array | None, match: Alignment, ground_m: Array
     ) -> Fix:
-        around = place_by_surroundings(match, prompt.anchor, ground_m)
-        sighting = self.inspector.inspect(match.view, prompt, text, ground_m, around)
-        placed = place_on_map(sighting, around)
+        ground = Estimate(ground_m[:2], fit_error(match, prompt.anchor, ground_m))
+        sighting = self.inspector.inspect(match.view, prompt, text, ground)
+        placed = place_on_map(sighting, ground)
         estimate, remark, disagreement_m = placed.estimate.widened(self.map_error), "", None
         if ray := self.prior.ray_cast(prompt.anchor):
             if not prompt.is_click:
                 ray = Estimate(
-                    ray.place_m + estimate.place_m - around.place_m,
+                    ray.place_m + estimate.place_m - ground.place_m,
                     ray.covariance_m2 + placed.extent_error,
                 )
             disagreement_m = float(np.linalg.norm(ray.place_m - estimate.place_m))
             estimate, remark = weigh_with_telemetry(estimate, ray, self.prior.told)
-        fix = placed_fix(Status.MATCHED, sighting, placed.moved_to(estimate))
+        status = Status.MATCHED
+        if ground.radius95_m > _MAX_MATCHED_RADIUS_M:
+            status, remark = Status.TELEMETRY, "the frame matches the map, but not near the object"
+        fix = placed_fix(status, sighting, placed.moved_to(estimate))
         camera = camera_position(match, self.map_error)
         return replace(fix, reason=remark, camera=camera, disagreement_m=disagreement_m)
 

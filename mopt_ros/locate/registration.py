@@ -27,7 +27,7 @@ INDEXED_ON_FIRST_USE_KM2 = 5.5
 """A map of 5 km2, with room for the corners that its north-up box adds."""
 _NEAR_TURNS = np.radians([-14, -7, 0, 7, 14]).tolist()
 _NEAR_REACH_M, _WIDE_REACH_M, _MAX_REACH_M = 45.0, 130.0, 400.0
-_INDEX_GUESSES = 6
+_INDEX_GUESSES = 3
 # Matching needs this many of the map's pixels across the view.
 _MIN_MAP_PIXELS = 48
 
@@ -45,36 +45,32 @@ class Registrar:
         points_m = footprint(prior.view)
         if reason := self._hopeless(prior, points_m):
             return Unmatched(reason)
-        aligner = Aligner(self._describer, rectifier, self._chart.raster.resolution_m)
+        aligner = Aligner(self._describer, rectifier, self._chart)
         tilt_rad = math.radians(15) if "pitch" in prior.missing else max(prior.sigmas[3], 0.02)
-        for guesses, near in self._searches(aligner, prior):
-            if outcome := confirmed(aligner, guesses, tilt_rad, near):
-                return outcome
+        reach_m = min(3 * float(prior.sigmas[0]), _MAX_REACH_M)
+        near = []
+        if not prior.missing and reach_m < _WIDE_REACH_M:
+            near = search_near(
+                aligner, self._describer, prior.view, max(reach_m, _NEAR_REACH_M), _NEAR_TURNS
+            )
+        wider = self._wider(aligner, prior, max(reach_m, _WIDE_REACH_M))
+        if outcome := confirmed(aligner, near, wider, tilt_rad):
+            return outcome
         if not prior.missing and self._charted_share(prior.view, points_m, 0) < 0.3:
             return Unmatched("the view is off the map")
         return Unmatched("the frame does not match the map")
 
-    def _searches(self, aligner: Aligner, prior: Prior) -> Iterator[tuple[list[Guess], bool]]:
-        """Rounds of guesses, and whether they all agree with the telemetry."""
-
-        def near(view: View, reach_m: float, turns: list[float] = TURNS) -> list[Guess]:
-            return search_near(aligner, self._describer, view, reach_m, turns)
-
-        stated_m = min(3 * float(prior.sigmas[0]), _MAX_REACH_M)
-        if not prior.missing:
-            yield (
-                near(prior.view, max(stated_m, _NEAR_REACH_M), _NEAR_TURNS),
-                stated_m < _NEAR_REACH_M,
-            )
+    def _wider(self, aligner: Aligner, prior: Prior, reach_m: float) -> Iterator[list[Guess]]:
         for views in other_views(prior):
             if "position" in prior.missing:
                 found = search_index(aligner, self.index, views, _INDEX_GUESSES)
-                yield [Guess(settled(guess.view, self._dem), guess.score) for guess in found], False
+                yield [Guess(settled(guess.view, self._dem), guess.score) for guess in found]
             else:
-                yield (
-                    [guess for view in views for guess in near(view, max(stated_m, _WIDE_REACH_M))],
-                    False,
-                )
+                yield [
+                    guess
+                    for view in views
+                    for guess in search_near(aligner, self._describer, view, reach_m, TURNS)
+                ]
 
     def _hopeless(self, prior: Prior, points_m: Array) -> str:
         if len(points_m) < 3:

@@ -42,7 +42,8 @@ def search_index(
 ) -> list[Guess]:
     """The best places on the whole map for views over level ground in the index's frame."""
     described = (
-        (view, aligner.describe(view, index.resolution_m, _INDEX_VIEW_PX)) for view in views
+        (view, aligner.describe(view, resolution_m=index.resolution_m, max_side_px=_INDEX_VIEW_PX))
+        for view in views
     )
     templates = [Templates(view, one, TURNS, _INDEX_SCALES) for view, one in described if one]
     if not templates:

@@ -8,14 +8,17 @@ import numpy as np
 
 from mopt_ros.arrays import Array
 from mopt_ros.geometry.telemetry import Telemetry
-from mopt_ros.geometry.uncertainty import Estimate
+from mopt_ros.geometry.uncertainty import Estimate, height_error
 from mopt_ros.locate.inspection import Sighting, extent_m
 
 # Smaller things (people, cars, vans) come and go, whatever the map shows at their place.
 _MOVABLE_M = 9.0
 # Independent estimates lie this far apart in one case of a thousand.
 _CONFLICT_SIGMAS = 3.7
-_FLOOR_SIGMA_M = 0.6
+# Before MoPT has looked, a spot is known only to lie at some height over the fitted ground.
+_GROUND_SIGMA_M, _HEIGHT_SIGMA_M = 0.6, 4.0
+# What MoPT leaves of the doubt about that height, at the least.
+_LEAST_HEIGHT_SIGMA_M = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +37,10 @@ class Placed:
         return replace(self, estimate=estimate, outline_m=outline_m)
 
 
-def place_on_map(sighting: Sighting, around: Estimate) -> Placed:
-    """The answer in a matched frame. `around` is where the surroundings put the prompt's anchor."""
+def place_on_map(sighting: Sighting, ground: Estimate) -> Placed:
+    """The answer in a matched frame. `ground` is where the fitted view puts the prompt's anchor."""
     finding = sighting.finding
-    spot = _blended(around, finding.spot)
+    spot = _spot(sighting, ground)
     if (
         finding.seen_m is None
         or finding.footprint_m is None
@@ -45,7 +48,10 @@ def place_on_map(sighting: Sighting, around: Estimate) -> Placed:
     ):
         return place_by_ray(sighting, spot)
     if finding.on_map < 0.5:
-        return place_by_ray(sighting, spot if sighting.prompt.is_click else around)
+        return place_by_ray(
+            sighting,
+            spot if sighting.prompt.is_click else Estimate(ground.place_m, spot.covariance_m2),
+        )
     return _answer(sighting, spot, finding.footprint_m)
 
 
@@ -106,9 +112,11 @@ def _centre(outline_m: Array) -> Array:
     return centre
 
 
-def _blended(around: Estimate, spot: Estimate) -> Estimate:
-    """Both come from the same pixels, so together they are no surer than either."""
-    floor = np.eye(2) * _FLOOR_SIGMA_M**2
-    fused = around.widened(floor).fused(spot.widened(floor))
-    gap_m = spot.place_m - around.place_m
-    return Estimate(fused.place_m, 2 * fused.covariance_m2 + np.outer(gap_m, gap_m) / 8)
+def _spot(sighting: Sighting, ground: Estimate) -> Estimate:
+    """MoPT's place for the anchor, held near the ray. They share their pixels, so errors add."""
+    seen, lean = sighting.finding.spot, sighting.question.lean
+    ray = ground.widened(np.eye(2) * _GROUND_SIGMA_M**2 + height_error(lean, _HEIGHT_SIGMA_M))
+    place_m = ray.fused(seen.widened(seen.covariance_m2 / 2)).place_m
+    gap_m = seen.place_m - place_m
+    doubt = np.outer(gap_m, gap_m) / 4 + height_error(lean, _LEAST_HEIGHT_SIGMA_M)
+    return Estimate(place_m, ground.covariance_m2 + seen.covariance_m2 + doubt)

@@ -16,6 +16,8 @@ from mopt_ros.locate.frame import Frame
 from mopt_ros.locate.proposals import Proposals, box_overlaps, detector_input
 
 _MAX_CANDIDATES, _MIN_SCORE = 5, 0.03
+# 8% of training texts name nothing in view, so this refuses when the evidence for that is 3.5 to 1.
+_SOMETHING = 0.77
 # Boxes that overlap this much are one object, proposed twice.
 _SAME_OBJECT = 0.35
 
@@ -59,7 +61,7 @@ class WordFinder:
         )
         out = self._engines.run("ranker", **{name: values[None] for name, values in inputs.items()})
         something = 1 / (1 + np.exp(out["nothing"].item()))
-        if something < 0.5:
+        if something < _SOMETHING:
             return ()
         boxes, chances = inputs["boxes"], np.exp(out["scores"][0]) * something
         overlaps = box_overlaps(boxes, boxes)

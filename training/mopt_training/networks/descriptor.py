@@ -20,7 +20,7 @@ class Descriptor(nn.Module):
     """A small feature pyramid with one descriptor for each 4x4 pixels.
 
     Each descriptor has a sharpness: softmax(sharpness * cosine) over the map's cells is where the
-    frame's cell lies. Open water and bare fields learn a low one, so they cast no votes.
+    frame's cell lies.
     """
 
     def __init__(self) -> None:
