@@ -5,16 +5,37 @@ from __future__ import annotations
 import argparse
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import partial
-from itertools import combinations
+from itertools import combinations, cycle
 from pathlib import Path
 
 from benchmarks.field import CAMPUS, DEFAULT_FOLDER, TOWN, MethodOf, Run, ours, print_row, run
 from benchmarks.parts import HeadAlone, PaperHead, RegistrationAlone
-from mopt_ros.locate.fix import Status
+from mopt_ros.locate.fix import Fix, Status
+from mopt_ros.locate.frame import Frame
+from mopt_ros.locate.prompt import Prompt
 from mopt_ros.scoring import score
 
 _MIXES = [mix for count in (1, 2, 3) for mix in combinations(("box", "point", "text"), count)]
+# None of these is in the flights, or among the training's words for absent things.
+_ABSENT = ("camel", "locomotive", "red canoe", "windmill", "campfire", "parachute", "white goat")
+
+
+class _AbsentWords:
+    """The pipeline, asked for something that is not there in place of each prompt."""
+
+    def __init__(self, map_path: Path, dem_path: Path | None) -> None:
+        self._method, self._nouns = ours(map_path, dem_path), cycle(_ABSENT)
+
+    def locate(self, frame: Frame, prompt: Prompt) -> Fix:
+        """The fix for the next noun."""
+        return self._method.locate(frame, replace(prompt, text=f"the {next(self._nouns)}"))
+
+
+def _statuses(result: Run) -> str:
+    counts = Counter(fix.status.value for _, fix in result.fixes)
+    return ", ".join(f"{count} {status}" for status, count in counts.most_common())
 
 
 def objects(folder: Path, method: MethodOf, mixes: Sequence[Collection[str]]) -> list[Run]:
@@ -52,13 +73,13 @@ def main() -> None:
     print_row(["prompt", *names, "statuses", "matched but wrong object"], header=True)
     for mix, result in zip(_MIXES, objects(options.field, ours, _MIXES), strict=True):
         figures = score(result.fixes, result.truth)
-        statuses = Counter(fix.status.value for _, fix in result.fixes)
         wrong = sum(
             fix.status is Status.MATCHED and result.truth[name].overlap(fix) < 0.25
             for name, fix in result.fixes
         )
-        summary = ", ".join(f"{count} {status}" for status, count in statuses.most_common())
-        print_row([" + ".join(mix), *(figures[name] for name in names), summary, wrong])
+        print_row([" + ".join(mix), *(figures[name] for name in names), _statuses(result), wrong])
+    (absent,) = objects(options.field, _AbsentWords, [("text",)])
+    print_row(["text for nothing in view", None, None, None, _statuses(absent), None])
 
     methods: dict[str, MethodOf] = {
         "our head alone": HeadAlone,

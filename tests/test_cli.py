@@ -9,7 +9,7 @@ from mopt_ros.cli import main
 from mopt_ros.files.images import read_image, write_image
 from mopt_ros.geometry.local_frame import distance_m
 
-PIXEL = (700, 420)
+PIXEL = (530, 420)  # on a road
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def flight(flown, tmp_path, monkeypatch):
     (tmp_path / "frames.csv").write_text(
         f"file,{','.join(told)}\na.jpg,{values}\njunk.jpg,{values}\n"
     )
-    (tmp_path / "prompts.csv").write_text("id,file,x,y\ngood,a.jpg,700,420\n")
+    (tmp_path / "prompts.csv").write_text("id,file,x,y\ngood,a.jpg,530,420\n")
     truth = shot.truth_at(PIXEL)
     (tmp_path / "truth.csv").write_text(f"id,lat,lon\ngood,{truth.lat},{truth.lon}\n")
     return truth, [f"--{name.split('_')[0]}={value}" for name, value in told.items()]
@@ -44,7 +44,7 @@ def test_locate_prints_geojson_and_draws_the_overlay(flight, tmp_path, capsys):
                 "--map",
                 "map.tif",
                 "--point",
-                "700,420",
+                "530,420",
                 "--overlay",
                 "out/a.png",
                 *pose,
@@ -64,7 +64,7 @@ def test_batch_answers_every_row_in_order_and_a_bad_one_costs_only_itself(flight
     rows = [
         "outside,a.jpg,5000,1",
         "junk,junk.jpg,1,1",
-        "good,a.jpg,700,420",
+        "good,a.jpg,530,420",
         "empty,a.jpg,,",
         "lost,b.jpg,1,1",
         "typo,a.jpg,7oo,1",

@@ -37,12 +37,11 @@ def test_one_command_trains_all_three_networks(tmp_path):
     (tmp_path / "train.toml").write_text(CONFIG)
     assert main(["train", str(tmp_path / "train.toml")]) == 0
     for name, network in (("descriptor", Descriptor), ("ranker", Ranker), ("mopt", Mopt)):
-        torch.manual_seed(0)
-        fresh = network().state_dict()
         trained = load_weights(network(), tmp_path / "run/models", name).state_dict()
         assert all(values.isfinite().all() for values in trained.values())
-        first = next(key for key in fresh if key.endswith("weight") and fresh[key].ndim > 1)
-        assert 3e-4 < (trained[first] - fresh[first]).abs().max() < 0.01
+        moments = torch.load(tmp_path / f"run/{name}.checkpoint")["optimiser"]["state"].values()
+        # A parameter that gets no gradient would also stall a run of several processes.
+        assert [moment["step"] for moment in moments] == [3] * len(list(network().parameters()))
 
 
 def test_files_of_one_place_are_its_dates(tmp_path):

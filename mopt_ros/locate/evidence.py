@@ -18,7 +18,7 @@ _HOPELESS_AGREEMENT = 0.12
 # and a wider search finds nothing as good; and that do so when telemetry and the edges both agree.
 _STRONG, _WEAK, _FAINT = (52, 0.28), (40, 0.22), (22, 0.15)
 # A second place is checked when it scores this share of the first, and spoils the match when it
-# then gathers this share of the first one's support.
+# then gathers this share of the first one's support, or enough to be confirmed itself.
 _RIVAL_SCORE, _RIVAL_SUPPORT = 0.72, 0.75
 
 
@@ -49,7 +49,8 @@ def confirmed(
                 break
     if best is None:
         return None
-    if any(one.support > _RIVAL_SUPPORT * best.support and best.differs_from(one) for one in tried):
+    rivals = (one for one in tried if one.support > min(_RIVAL_SUPPORT * best.support, _STRONG[0]))
+    if best.flow.slides() or any(best.differs_from(one) for one in rivals):
         return Unmatched("the frame fits more than one place on the map")
     return aligner.refined(best, tilt_rad)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -20,6 +21,8 @@ SHIFTS = np.stack(np.meshgrid(np.arange(SPAN) - REACH, REACH - np.arange(SPAN)),
 """(SPAN, SPAN, 2) cells east and north for each entry of a vote."""
 # The share of cells taken to show something that the map lacks. It caps what one cell can veto.
 _CHANGED = 0.3
+# True matches reach 0.76 of their peak that far away, where tall things smear them along the lean.
+_SLIDING = 0.85
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,3 +70,10 @@ class Flow:
         shifts = np.tensordot(weights, SHIFTS, 2) / weights.sum(axis=(1, 2))[:, None]
         centres_m = self.cells.pixel_to_world((self.blocks + 0.5) * BLOCK)
         return centres_m, shifts * self.cells.resolution_m, flat.max(axis=1)
+
+    def slides(self) -> bool:
+        """Whether the whole frame fits about as well some cells away: on rows, or along a road."""
+        total = cv2.blur(np.maximum(self.votes - 1, 0).sum(axis=0), (3, 3))
+        total -= np.median(total)
+        away = np.linalg.norm(SHIFTS - SHIFTS.reshape(-1, 2)[total.argmax()], axis=-1) > 3.5
+        return bool(total[away].max() > _SLIDING * total.max())

@@ -20,6 +20,7 @@ _MIN_SIDE_M, _MAX_SIDE_M = 42.0, 1500.0
 _SIDES_PER_OBJECT = 2.3
 # A click's first crop spans this share of the frame's width.
 _CLICK_SHARE = 0.38
+_FILLS, _WIDER = 0.55, 1.8
 # Unlike matching, an outline is still of use close to the horizon.
 _MAX_LEAN = 30.0
 # Above this, there is an object under a click. Missing one costs more than a box on bare ground.
@@ -69,12 +70,19 @@ class Inspector:
             return Sighting(view, prompt, ground_m, question, finding)
         side_m = click_side_m(view, ground_m)
         finding = ask(ground_m, side_m)
-        if finding.is_object < _IS_OBJECT:
-            finding = replace(finding, seen_m=None, roof_m=None, footprint_m=None)
-        elif finding.seen_m is not None and extent_m(finding.seen_m) > 0.55 * side_m:
-            # An object that fills its crop probably goes on beyond it.
-            wider = ask(ground_m, 1.3 * _SIDES_PER_OBJECT * extent_m(finding.seen_m))
-            finding = replace(wider, spot=finding.spot, is_object=finding.is_object)
+        seen_m = finding.seen_m if finding.is_object > _IS_OBJECT else None
+        # An object that fills its crop goes on beyond it, or passes for bare ground.
+        if seen_m is None or extent_m(seen_m) > _FILLS * side_m:
+            wider = ask(
+                ground_m, _WIDER * (side_m if seen_m is None else extent_m(seen_m) / _FILLS)
+            )
+            large = wider.seen_m is not None and extent_m(wider.seen_m) > _FILLS * side_m
+            if seen_m is not None or (large and wider.is_object > _IS_OBJECT):
+                finding = replace(
+                    wider, spot=finding.spot, is_object=max(finding.is_object, wider.is_object)
+                )
+            else:
+                finding = replace(finding, seen_m=None, roof_m=None, footprint_m=None)
         return Sighting(view, prompt, ground_m, question, finding)
 
     def crops(self, view: View, centre_m: Array, side_m: float) -> Crops:

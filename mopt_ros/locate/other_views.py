@@ -13,7 +13,7 @@ from mopt_ros.locate.prior import Prior
 
 # The descriptor bears about 15 degrees and 25% of scale, so views 30 degrees and a factor of 1.7
 # apart leave no gap when each is correlated at these turns and scales.
-TURNS = np.radians([-10, 0, 10]).tolist()
+TURNS = np.radians([-11.25, -3.75, 3.75, 11.25]).tolist()
 SCALES = (0.8, 0.89, 1.0, 1.12, 1.26)
 _ALL_HEADINGS = tuple(range(0, 360, 30))
 _ALL_HEIGHTS = (1.0, 0.6, 1.7, 0.35, 2.9)
@@ -32,6 +32,8 @@ def other_views(prior: Prior) -> Iterator[list[View]]:
         yield _varied(prior.view, (-30, 30), heights[:3])
     if not unscaled:
         yield _varied(prior.view, headings, _ALL_HEIGHTS[1:3])
+    if "heading" not in prior.missing:
+        yield _varied(prior.view, (-60, 60), heights[:1])
 
 
 def _varied(

@@ -19,7 +19,7 @@ _PER_VIEW = 3
 _INDEX_SCALES = (0.84, 1.0, 1.19)
 # Only this many pixels around the middle of a wide view are sought in the index, to bound memory.
 _INDEX_VIEW_PX = 352
-_WINDOW, _WINDOWS_AT_ONCE = 144, 16
+_WINDOW, _WINDOWS_AT_ONCE = 128, 16
 
 
 def search_near(

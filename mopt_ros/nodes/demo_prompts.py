@@ -33,22 +33,24 @@ def questions(town: Town, view: Rendering) -> list[Question]:
 
     car, car_box = _most_central(town, view, "car")
     house, house_box = _most_central(town, view, "house")
-    court, _ = _most_central(town, view, "tennis court")
-    click, words = _centre(car_box), f"the {court.kind}"
+    named, _ = _most_central(town, view, "house", "red")
+    click, words = _centre(car_box), f"the {named.colour} {named.kind}"
     clicked_m = view.points_m(np.array([click]))[0]
     return [
         question("click", f"a {car.colour} car", Prompt(point=click), clicked_m),
         question("box", f"a {house.colour} house", Prompt(box=house_box), house.centre_m),
-        question("text", f'"{words}"', Prompt(text=words), court.centre_m),
+        question("text", f'"{words}"', Prompt(text=words), named.centre_m),
     ]
 
 
-def _most_central(town: Town, view: Rendering, kind: str) -> tuple[TownObject, Box]:
+def _most_central(
+    town: Town, view: Rendering, kind: str, colour: str = ""
+) -> tuple[TownObject, Box]:
     middle = (view.camera.width / 2, view.camera.height / 2)
     visible = [
         (thing, box)
         for thing in (town.objects[number - 1] for number in np.unique(view.object_ids) if number)
-        if thing.kind == kind and (box := view.box_of(thing.id))
+        if thing.kind == kind and colour in ("", thing.colour) and (box := view.box_of(thing.id))
     ]
     if not visible:
         raise InputError(f"the demo's frame shows no {kind}")
