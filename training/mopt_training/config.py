@@ -67,7 +67,7 @@ class Config(Settings):
     object_pairs: PositiveInt = 12_000
     """Pairs of crops whose frozen features are cached for MoPT, at 0.6 MB each."""
     descriptor: Schedule = Schedule(steps=12_000, batch_size=12, learning_rate=3e-3)
-    ranker: Schedule = Schedule(steps=7500, batch_size=32, learning_rate=3e-3, weight_decay=0.1)
+    ranker: Schedule = Schedule(steps=3000, batch_size=32, learning_rate=3e-3, weight_decay=0.1)
     mopt: Schedule = Schedule(steps=5000, batch_size=16, learning_rate=1.5e-3)
 
 
