@@ -9,7 +9,7 @@ find_package(rosidl_default_generators REQUIRED)
 find_package(builtin_interfaces REQUIRED)
 find_package(std_msgs REQUIRED)
 
-file(GLOB messages CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" msg/*.msg)
+file(GLOB messages CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" msg/*.msg srv/*.srv)
 rosidl_generate_interfaces(${PROJECT_NAME} ${messages} DEPENDENCIES builtin_interfaces std_msgs)
 
 # The ROS wheels on PyPI export include folders of the machine that built them.
@@ -30,6 +30,7 @@ function(install_program name module destination)
 endfunction()
 
 install_program(agent mopt_ros.nodes.agent lib/${PROJECT_NAME})
+install_program(console mopt_ros.nodes.console lib/${PROJECT_NAME})
 install_program(town_camera mopt_ros.nodes.town_camera lib/${PROJECT_NAME})
 install(DIRECTORY launch config DESTINATION share/${PROJECT_NAME} PATTERN "__pycache__" EXCLUDE)
 

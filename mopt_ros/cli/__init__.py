@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import importlib
+import pkgutil
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from mopt_ros.cli import locating, models, paper
 from mopt_ros.errors import InputError, MoptError
 
 
@@ -22,9 +23,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         prog="mopt", description="Finds what a drone's operator points at on a satellite map."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    locating.add_commands(commands)
-    models.add_commands(commands)
-    paper.add_commands(commands)
+    for found in pkgutil.iter_modules(__path__):
+        module = importlib.import_module(f"{__name__}.{found.name}")
+        if hasattr(module, "add_commands"):
+            module.add_commands(commands)
     try:
         options = parser.parse_args(arguments)
         return int(options.run(options) or 0)

@@ -31,6 +31,13 @@ class FrameTable:
         for row in read_table(path, ["file"]):
             self._rows[frame_name(row)].append(row)
 
+    def timeline(self) -> list[tuple[float, str]]:
+        """Each frame's time in seconds and its name, in the order of time."""
+        times = [(rows[0].number("time_s"), name) for name, rows in self._rows.items()]
+        if untimed := [name for time_s, name in times if time_s is None]:
+            raise InputError(f"{self._rows[untimed[0]][0].where}: tracking needs time_s")
+        return sorted((time_s or 0.0, name) for time_s, name in times)
+
     def frame(self, name: str) -> Frame:
         """The frame of that `file`; InputError if its row or picture is unusable."""
         if name not in self._rows:

@@ -63,6 +63,10 @@ class Fix:
     """The camera's own position, when the frame was matched to the map."""
     disagreement_m: float | None = None
     """The distance between the map match and the telemetry's ray-cast, when both exist."""
+    frame_point: tuple[float, float] | None = None
+    """Where the frame shows the object."""
+    velocity_m_s: tuple[float, float] | None = None
+    """East and north, for a followed object that moves."""
 
     @classmethod
     def refused(cls, reason: str) -> Fix:

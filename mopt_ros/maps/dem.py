@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
+from os import PathLike
 from pathlib import Path
 
 import cv2
@@ -25,9 +26,9 @@ _FEET = {"ft", "foot", "feet", "us survey foot", "ftus", "us-ft"}
 class Dem:
     """Heights in the first band, in metres unless the file says feet."""
 
-    def __init__(self, path: Path, datum: Datum = Datum.SEA_LEVEL) -> None:
+    def __init__(self, path: str | PathLike[str], datum: Datum = Datum.SEA_LEVEL) -> None:
         self.datum = datum
-        self._raster = Raster(path, "DEM")
+        self._raster = Raster(Path(path).expanduser(), "DEM")
         dataset = self._raster.dataset
         if dataset.count >= 3 and dataset.dtypes[0] == "uint8":
             raise MapError(f"the DEM {path} is a colour picture, not a band of heights")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +20,8 @@ _RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
 class SatelliteMap:
     """A colour, grey or palette raster of any depth. It is never loaded whole."""
 
-    def __init__(self, path: Path) -> None:
-        self.raster = Raster(path, "map")
+    def __init__(self, path: str | PathLike[str], crs: str = "", bands: str = "") -> None:
+        self.raster = Raster(Path(path).expanduser(), "map")
         dataset = self.raster.dataset
         colours = dataset.colorinterp
         self._palette: Array | None = None

@@ -1,0 +1,59 @@
+"""The options of every subcommand that works on a map."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mopt_ros.errors import InputError
+
+if TYPE_CHECKING:
+    from mopt_ros.locate.locator import Locator
+
+
+def map_command(
+    commands: Any, name: str, run: Callable[[argparse.Namespace], int], summary: str
+) -> Any:
+    """Adds a subcommand with the options that `open_locator` reads."""
+    command = commands.add_parser(name, help=summary, description=summary)
+    command.set_defaults(run=run)
+    command.add_argument(
+        "--map", type=Path, required=True, metavar="PATH", help="georeferenced satellite map"
+    )
+    command.add_argument("--dem", type=Path, metavar="PATH", help="heights of the ground")
+    command.add_argument(
+        "--dem-datum", default="sea_level", metavar="NAME", help="sea_level or ellipsoid"
+    )
+    command.add_argument(
+        "--map-accuracy", type=float, metavar="M", help="the map's own error, as a 95%% radius (10)"
+    )
+    command.add_argument(
+        "--bundle", type=Path, metavar="DIR", help="models other than the shipped ones"
+    )
+    command.add_argument(
+        "--backend", default="auto", metavar="NAME", help="auto, tensorrt or onnxruntime"
+    )
+    return command
+
+
+def open_locator(options: argparse.Namespace) -> Locator:
+    """The locator on the options' map."""
+    from mopt_ros.locate.locator import DEFAULT_MAP_ACCURACY_M, Locator
+
+    accuracy_m = DEFAULT_MAP_ACCURACY_M if options.map_accuracy is None else options.map_accuracy
+    return Locator.open(
+        options.map,
+        options.dem,
+        bundle=options.bundle,
+        backend=options.backend,
+        map_accuracy_m=accuracy_m,
+        dem_datum=options.dem_datum,
+    )
+
+
+def require_new(output: Path, *inputs: Path | None) -> None:
+    """InputError if writing `output` would destroy one of the inputs."""
+    if any(path and path.exists() and output.exists() and output.samefile(path) for path in inputs):
+        raise InputError(f"{output} is one of the inputs, and would be lost: name another output")

@@ -1,0 +1,77 @@
+"""`mopt batch` and `mopt eval`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mopt_ros.cli.options import map_command, open_locator, require_new
+from mopt_ros.errors import InputError
+
+if TYPE_CHECKING:
+    pass
+
+
+def add_commands(commands: Any) -> None:
+    """Adds the subcommands to argparse's subparsers."""
+    many = map_command(
+        commands, "batch", _batch, "answer a table of prompts, each frame on its own"
+    )
+    scored = map_command(
+        commands, "eval", _evaluate, "answer a table of prompts and score the fixes"
+    )
+    for command in (many, scored):
+        command.add_argument("frames", type=Path, metavar="FRAMES.csv")
+        command.add_argument("prompts", type=Path, metavar="PROMPTS.csv")
+    many.add_argument("-o", "--output", type=Path, required=True, metavar="FIXES.csv")
+    scored.add_argument("truth", type=Path, metavar="TRUTH.csv")
+    parts = ("point", "box", "text")
+    scored.add_argument(
+        "--use", nargs="+", choices=parts, default=parts, help="only these parts of each prompt"
+    )
+
+
+def _batch(options: argparse.Namespace) -> int:
+    from mopt_ros.batch import locate_all
+    from mopt_ros.files.atomic import replacing
+    from mopt_ros.files.flight import FrameTable, read_prompt_rows
+    from mopt_ros.files.results import write_fixes
+
+    require_new(options.output, options.frames, options.prompts, options.map, options.dem)
+    frames, rows = FrameTable(options.frames), read_prompt_rows(options.prompts)
+    locator = open_locator(options)
+    # Opened first, so that a folder that cannot be written is found before the work and not after.
+    with replacing(options.output) as partial:
+        fixes = locate_all(locator, frames, rows)
+        write_fixes(partial, fixes)
+    counts = Counter(fix.status.value for _, fix in fixes)
+    summary = ", ".join(f"{count} {status}" for status, count in counts.most_common())
+    print(f"{options.output}: {summary or 'no prompts'}", file=sys.stderr)
+    return 0
+
+
+def _evaluate(options: argparse.Namespace) -> int:
+    from mopt_ros.batch import locate_all
+    from mopt_ros.files.flight import FrameTable, read_prompt_rows
+    from mopt_ros.scoring import read_truth, score
+
+    frames, rows, truth = (
+        FrameTable(options.frames),
+        read_prompt_rows(options.prompts),
+        read_truth(options.truth),
+    )
+    for row in rows:
+        if row.text("id") not in truth:
+            raise InputError(
+                f"{row.where}: {options.truth} has no row for the id '{row.text('id')}'"
+            )
+    print(
+        json.dumps(
+            score(locate_all(open_locator(options), frames, rows, options.use), truth), indent=2
+        )
+    )
+    return 0
