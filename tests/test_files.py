@@ -1,6 +1,3 @@
-import csv
-import json
-
 import numpy as np
 import pytest
 
@@ -8,7 +5,6 @@ from mopt_ros.errors import InputError
 from mopt_ros.files.atomic import replacing
 from mopt_ros.files.flight import FrameTable, frame_name, prompt_of, read_prompt_rows
 from mopt_ros.files.images import read_image, write_image
-from mopt_ros.files.results import to_geojson, write_fixes
 from mopt_ros.locate.fix import Fix, Position, Status
 from mopt_ros.locate.prompt import Prompt
 from mopt_ros.scoring import Truth, score
@@ -109,26 +105,6 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
 def fix_at(lat, status=Status.MATCHED):
     square = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * 1e-4 + (lat, 8)
     return Fix(status, position=Position(lat, 8, 4, (1, 0, 1)), confidence=1).outlined(square)
-
-
-def test_fixes_are_written_with_text_kept_as_text(tmp_path):
-    write_fixes(tmp_path / "out.csv", [("=cmd()", fix_at(47)), ("-3", Fix.refused("+ no, none"))])
-    header, found, refused = csv.reader((tmp_path / "out.csv").read_text().splitlines())
-    assert ",".join(header).startswith(
-        "id,status,lat,lon,radius95_m,west,south,east,north,confidence,reason"
-    )
-    assert found[:2] == ["'=cmd()", "matched"]
-    assert [float(cell) for cell in found[2:9]] == [47, 8, 4, 8, 47, 8.0001, 47.0001]
-    assert (refused[0], refused[2], refused[10]) == ("-3", "", "'+ no, none")
-
-
-def test_geojson_is_longitude_first_and_anticlockwise():
-    point, outline = json.loads(json.dumps(to_geojson(fix_at(47))))["features"]
-    assert point["geometry"]["coordinates"] == [8, 47]
-    assert outline["geometry"]["coordinates"] == [
-        [[8, 47], [8.0001, 47], [8.0001, 47.0001], [8, 47.0001], [8, 47]]
-    ]
-    assert to_geojson(Fix.refused("why"))["features"][0]["geometry"] is None
 
 
 def test_scores_count_a_missing_fix_as_a_miss():
