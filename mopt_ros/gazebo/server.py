@@ -1,0 +1,120 @@
+"""Runs a world headless and in steps, through the `gz` command alone."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+from mopt_ros.errors import MoptError
+from mopt_ros.gazebo.world import NAME, SDF_FILE
+
+Message = dict[str, Any]
+"""A Gazebo message in protobuf's JSON: keys in camel case, and none for a value of zero."""
+
+_PATIENCE_S = 300.0
+# Ten times real time. Without a limit, a paused server would take a whole core.
+_STEPS_A_SECOND = 500
+
+
+def nanoseconds(stamp: Message) -> int:
+    """A gz.msgs.Time."""
+    return int(stamp.get("sec", 0)) * 10**9 + int(stamp.get("nsec", 0))
+
+
+class Server:
+    """A paused world. `prefix` is a conda environment with Gazebo; without it, PATH has `gz`."""
+
+    def __init__(self, folder: Path, prefix: Path | None, stack: ExitStack) -> None:
+        self._stack = stack
+        self._log = folder / "gazebo.log"
+        self._log_file = stack.enter_context(self._log.open("w"))
+        # A partition of its own keeps it apart from any other Gazebo on this machine.
+        self._env = {**os.environ, "GZ_IP": "127.0.0.1", "GZ_PARTITION": uuid.uuid4().hex}
+        self._env.pop("GZ_RELAY", None)
+        if prefix:
+            prefix = prefix.resolve()
+            self._env["PATH"] = f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}"
+            self._env["OGRE2_RESOURCE_PATH"] = str(prefix / "lib" / "OGRE-Next")
+            # What ROS sets would put its own libraries, or its own Gazebo, before these.
+            for name in ("LD_LIBRARY_PATH", "GZ_CONFIG_PATH"):
+                self._env.pop(name, None)
+        if not shutil.which("gz", path=self._env["PATH"]):
+            raise MoptError("Gazebo is not installed: run 'make sim-setup'")
+        options = ("-s", "--headless-rendering", "-z", str(_STEPS_A_SECOND))
+        self._server = self._start("sim", *options, str(folder.resolve() / SDF_FILE))
+
+    def listen(self, topic: str, receive: Callable[[Message], object]) -> None:
+        """Calls `receive` with each message, on a thread of its own."""
+        echo = self._start("topic", "-e", "--json-output", "-t", topic, stdout=subprocess.PIPE)
+
+        def relay(lines: IO[bytes]) -> None:
+            with lines:
+                for line in lines:
+                    if line.startswith(b"{") and line.endswith(b"}\n"):
+                        receive(json.loads(line))
+
+        thread = threading.Thread(target=relay, args=(echo.stdout,), daemon=True)
+        thread.start()
+        self._stack.callback(thread.join)
+        self._stack.callback(_end, echo)
+
+    def run_to(self, time_s: float) -> None:
+        """Lets the world run until a later simulated time. It returns at once."""
+        seconds, rest = divmod(round(time_s * 1000) * 10**6, 10**9)
+        request = f"run_to_sim_time {{sec: {seconds} nsec: {rest}}}"
+        command = ["gz", "service", "-s", f"/world/{NAME}/control", "--req", request]
+        command += ["--reqtype", "gz.msgs.WorldControl", "--reptype", "gz.msgs.Boolean"]
+        command += ["--timeout", str(round(_PATIENCE_S * 1000))]
+        reply = subprocess.run(command, env=self._env, capture_output=True, text=True, check=False)
+        if "data: true" not in reply.stdout:
+            raise MoptError(f"Gazebo does not run on: {reply.stderr.strip()} (see {self._log})")
+
+    def check(self) -> None:
+        """MoptError if the server has ended."""
+        if self._server.poll() is not None:
+            raise MoptError(f"Gazebo has stopped: see {self._log}")
+
+    def wait(self, what: str, arrived: Callable[[], object]) -> None:
+        """Until `arrived()` is true."""
+        deadline = time.monotonic() + _PATIENCE_S
+        while not arrived():
+            self.check()
+            if time.monotonic() > deadline:
+                raise MoptError(f"waited {_PATIENCE_S:.0f} s in vain for {what}: see {self._log}")
+            time.sleep(0.02)
+
+    def _start(self, *arguments: str, stdout: int | None = None) -> subprocess.Popen[bytes]:
+        process = subprocess.Popen(
+            ["gz", *arguments],
+            env=self._env,
+            stdout=stdout or self._log_file,
+            stderr=self._log_file,
+            start_new_session=True,
+        )
+        self._stack.callback(_end, process)
+        return process
+
+
+@contextmanager
+def running(folder: Path, prefix: Path | None = None) -> Iterator[Server]:
+    """The world in `folder`, until the block ends."""
+    with ExitStack() as stack:
+        yield Server(folder, prefix, stack)
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """`gz` is a script that may have children. None of them has anything to save."""
+    if process.returncode is None:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
