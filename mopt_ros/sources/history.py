@@ -115,7 +115,7 @@ class History:
 
     def _between(self, near: list[tuple[float, Reading]]) -> Reading | None:
         # Of two at one time the later wins, so that a corrected message replaces a bad one.
-        (offset_s, nearest), *others = sorted(near[::-1], key=lambda each: abs(each[0]))
+        (offset_s, nearest), *others = near if abs(near[0][0]) < abs(near[-1][0]) else near[::-1]
         if abs(offset_s) > self._timeout_s:
             return None
         if not others or offset_s in (0, others[0][0]):

@@ -108,8 +108,8 @@ class Recorder:
         insort(self._frames, frame, key=lambda kept: kept.time_s)
         self._unsealed.append(frame)
         self._bytes += frame.size_bytes
-        self._seal(times.arrival_s)
         self._trim()
+        self._seal(times.arrival_s)
         return frame if frame is self._frames[-1] else None
 
     def _far_behind(self, frame: Capture) -> bool:
@@ -137,7 +137,7 @@ class Recorder:
         while self._unsealed and (
             now_s is None
             or now_s - self._unsealed[0].arrival_s > MAX_DELAY_S
-            or len(self._unsealed) > len(self._frames) + 1
+            or len(self._unsealed) > len(self._frames)
         ):
             self._unsealed.popleft().seal()
 

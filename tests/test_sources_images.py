@@ -1,0 +1,121 @@
+"""Image and CameraInfo messages, on cases worked out by hand."""
+
+import io
+
+import numpy as np
+import pytest
+from PIL import Image as Photo
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from source_messages import jpeg
+
+from mopt_ros.errors import InputError
+from mopt_ros.geometry.camera import Camera
+from mopt_ros.sources.camera_info import camera_from_message
+from mopt_ros.sources.images import decode_image
+
+ORANGE = (255, 128, 0)
+Y, U, V = 146, 53, 193  # orange in BT.601
+PICTURE = np.full((64, 96, 3), ORANGE, np.uint8)
+
+
+def raw(encoding, rows, width=4, height=4):
+    """A message whose rows are padded with three bytes."""
+    data = np.pad(np.array(rows, np.uint8), ((0, 0), (0, 3)), constant_values=77)
+    return Image(
+        encoding=encoding, width=width, height=height, step=data.shape[1], data=data.tobytes()
+    )
+
+
+@pytest.mark.parametrize(
+    ("encoding", "rows"),
+    [
+        ("rgb8", [[255, 128, 0] * 4] * 4),
+        ("bgr8", [[0, 128, 255] * 4] * 4),
+        ("rgba8", [[255, 128, 0, 9] * 4] * 4),
+        ("bgra8", [[0, 128, 255, 9] * 4] * 4),
+        ("yuv422", [[U, Y, V, Y] * 2] * 4),
+        ("yuv422_yuy2", [[Y, U, Y, V] * 2] * 4),
+        ("NV12", [[Y] * 4] * 4 + [[U, V] * 2] * 2),
+        ("nv21", [[Y] * 4] * 4 + [[V, U] * 2] * 2),
+        ("bayer_rggb8", [[255, 128] * 2, [128, 0] * 2] * 2),
+        ("bayer_bggr8", [[0, 128] * 2, [128, 255] * 2] * 2),
+        ("bayer_gbrg8", [[128, 0] * 2, [255, 128] * 2] * 2),
+        ("bayer_grbg8", [[128, 255] * 2, [0, 128] * 2] * 2),
+    ],
+)
+def test_padded_rows_of_orange_decode_to_orange(encoding, rows):
+    np.testing.assert_allclose(decode_image(raw(encoding, rows)), PICTURE[:4, :4], atol=2)
+
+
+def test_grey_pixels_keep_their_places():
+    image = decode_image(raw("mono8", [[1, 2, 3], [4, 5, 6]], width=3, height=2))
+    assert image.tolist() == [[[value] * 3 for value in row] for row in ([1, 2, 3], [4, 5, 6])]
+
+
+def test_a_jpeg_comes_back_in_rgb():
+    np.testing.assert_allclose(decode_image(jpeg(PICTURE)), PICTURE, atol=2)
+
+
+def test_an_orientation_tag_does_not_turn_the_pixels_away_from_their_calibration():
+    exif, file = Photo.Exif(), io.BytesIO()
+    exif[0x0112] = 6
+    Photo.fromarray(PICTURE).save(file, "JPEG", exif=exif)
+    assert decode_image(CompressedImage(data=file.getvalue())).shape == PICTURE.shape
+
+
+def test_unpadded_rgb_is_not_copied():
+    message = Image(encoding="rgb8", width=96, height=64, step=288, data=PICTURE.tobytes())
+    assert np.shares_memory(decode_image(message), np.frombuffer(message.data, np.uint8))
+
+
+def half_a_jpeg():
+    noise = np.random.default_rng(0).integers(0, 256, PICTURE.shape, dtype=np.uint8)
+    data = jpeg(noise).data
+    return CompressedImage(data=data[: len(data) // 2])
+
+
+@pytest.mark.parametrize(
+    ("message", "complaint"),
+    [
+        (Image(), "empty"),
+        (raw("32FC1", [[0] * 16] * 4), "encoding '32FC1'"),
+        (raw("rgb8", [[0] * 12] * 3), "truncated"),
+        (raw("rgb8", [[0] * 4] * 12), "truncated"),
+        (raw("nv12", [[0] * 3] * 6, width=3), "cannot be decoded"),
+        (CompressedImage(data=b"junk"), "not a whole JPEG"),
+        (half_a_jpeg(), "not a whole JPEG"),
+    ],
+)
+def test_unusable_images_are_refused(message, complaint):
+    with pytest.raises(InputError, match=complaint):
+        decode_image(message)
+
+
+def calibration(**fields):
+    k = [1000.0, 0.0, 959.5, 0.0, 1000.0, 539.5, 0.0, 0.0, 1.0]
+    return CameraInfo(**{"width": 1920, "height": 1080, "k": k, **fields})
+
+
+def test_pixel_centres_region_of_interest_and_binning():
+    assert camera_from_message(calibration()) == Camera(1920, 1080, 1000, 1000, 960, 540)
+    info = calibration(binning_x=2, binning_y=2)
+    info.roi.x_offset, info.roi.y_offset, info.roi.width, info.roi.height = 760, 440, 800, 600
+    assert camera_from_message(info).resized(400, 300) == Camera(400, 300, 500, 500, 100, 50)
+
+
+def test_distortion_comes_along():
+    d = (-0.1, 0.01, 0.0, 0.0, 0.0)
+    assert camera_from_message(calibration(distortion_model="plumb_bob", d=d)).distortion == d
+
+
+@pytest.mark.parametrize(
+    ("info", "complaint"),
+    [
+        (calibration(k=[0.0] * 9), "not calibrated"),
+        (calibration(distortion_model="equidistant", d=[0.0] * 4), "equidistant"),
+        (calibration(distortion_model="division", d=[0.1] * 4), "division"),
+    ],
+)
+def test_unusable_calibrations_are_refused(info, complaint):
+    with pytest.raises(InputError, match=complaint):
+        camera_from_message(info)
