@@ -13,41 +13,45 @@ from mopt_ros.cli.options import map_command, open_locator, require_new
 from mopt_ros.errors import InputError
 
 if TYPE_CHECKING:
-    pass
+    from mopt_ros.files.flight import FrameTable
+    from mopt_ros.files.table import Row
+    from mopt_ros.locate.fix import Fix
+
+_PARTS = ("point", "box", "text")
 
 
 def add_commands(commands: Any) -> None:
     """Adds the subcommands to argparse's subparsers."""
-    many = map_command(
-        commands, "batch", _batch, "answer a table of prompts, each frame on its own"
-    )
+    many = map_command(commands, "batch", _batch, "answer a table of prompts")
     scored = map_command(
         commands, "eval", _evaluate, "answer a table of prompts and score the fixes"
     )
     for command in (many, scored):
         command.add_argument("frames", type=Path, metavar="FRAMES.csv")
         command.add_argument("prompts", type=Path, metavar="PROMPTS.csv")
+        command.add_argument(
+            "--track", action="store_true", help="follow each object through the later frames"
+        )
+    many.set_defaults(use=_PARTS)
     many.add_argument("-o", "--output", type=Path, required=True, metavar="FIXES.csv")
     scored.add_argument("truth", type=Path, metavar="TRUTH.csv")
-    parts = ("point", "box", "text")
     scored.add_argument(
-        "--use", nargs="+", choices=parts, default=parts, help="only these parts of each prompt"
+        "--use", nargs="+", choices=_PARTS, default=_PARTS, help="only these parts of each prompt"
     )
 
 
 def _batch(options: argparse.Namespace) -> int:
-    from mopt_ros.batch import locate_all
     from mopt_ros.files.atomic import replacing
     from mopt_ros.files.flight import FrameTable, read_prompt_rows
-    from mopt_ros.files.results import write_fixes
+    from mopt_ros.files.results import format_fixes, format_of
 
     require_new(options.output, options.frames, options.prompts, options.map, options.dem)
     frames, rows = FrameTable(options.frames), read_prompt_rows(options.prompts)
-    locator = open_locator(options)
+    kind = format_of(options.output)
     # Opened first, so that a folder that cannot be written is found before the work and not after.
     with replacing(options.output) as partial:
-        fixes = locate_all(locator, frames, rows)
-        write_fixes(partial, fixes)
+        fixes = _answers(options, frames, rows)
+        partial.write_bytes(format_fixes(fixes, kind).encode())
     counts = Counter(fix.status.value for _, fix in fixes)
     summary = ", ".join(f"{count} {status}" for status, count in counts.most_common())
     print(f"{options.output}: {summary or 'no prompts'}", file=sys.stderr)
@@ -55,7 +59,6 @@ def _batch(options: argparse.Namespace) -> int:
 
 
 def _evaluate(options: argparse.Namespace) -> int:
-    from mopt_ros.batch import locate_all
     from mopt_ros.files.flight import FrameTable, read_prompt_rows
     from mopt_ros.scoring import read_truth, score
 
@@ -69,9 +72,15 @@ def _evaluate(options: argparse.Namespace) -> int:
             raise InputError(
                 f"{row.where}: {options.truth} has no row for the id '{row.text('id')}'"
             )
-    print(
-        json.dumps(
-            score(locate_all(open_locator(options), frames, rows, options.use), truth), indent=2
-        )
-    )
+    print(json.dumps(score(_answers(options, frames, rows), truth), indent=2))
     return 0
+
+
+def _answers(
+    options: argparse.Namespace, frames: FrameTable, rows: list[Row]
+) -> list[tuple[str, Fix]]:
+    from mopt_ros.batch import locate_all, track_all
+
+    if options.track:
+        return track_all(open_locator(options), frames, rows, options.use)
+    return locate_all(open_locator(options), frames, rows, options.use)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Iterable
 
 import cv2
 import numpy as np
@@ -14,6 +15,7 @@ from mopt_ros.locate.fix import Fix, Status
 from mopt_ros.locate.frame import Frame
 from mopt_ros.locate.prompt import Prompt
 from mopt_ros.maps.satellite import SatelliteMap
+from mopt_ros.track import Update
 
 _HEIGHT_PX, _MAX_WIDTH_PX, _LINE_PX = 540, 1440, 26
 _WHITE, _BLACK = (255, 255, 255), (0, 0, 0)
@@ -35,13 +37,33 @@ def draw_overlay(frame: Frame, prompt: Prompt, fix: Fix, chart: SatelliteMap) ->
             f"  {fix.position.lat:.6f}, {fix.position.lon:.6f}  +/- {fix.position.radius95_m:.1f} m"
         )
     parts = (summary, fix.reason, prompt.text and f'"{prompt.text}"')
-    # OpenCV's fonts have ASCII only.
-    text = "   ".join(filter(None, parts)).encode("ascii", "replace").decode()
-    lines = textwrap.wrap(text, picture.shape[1] // 13)
+    lines = textwrap.wrap("   ".join(filter(None, parts)), picture.shape[1] // 13)
     caption = np.zeros((_LINE_PX * len(lines) + 12, picture.shape[1], 3), np.uint8)
     for number, line in enumerate(lines, 1):
         _write(caption, line, (10, _LINE_PX * number), _COLOURS[fix.status])
     return np.vstack([picture, caption])
+
+
+def draw_objects(image: Image, updates: Iterable[Update]) -> Image:
+    """A copy of a frame with the objects that it shows, each in its status's colour."""
+    image = image.copy()
+    for update in updates:
+        fix, colour = update.fix, _COLOURS[update.fix.status]
+        if fix.position is None or fix.frame_point is None:
+            continue
+        if fix.frame_box is None:
+            _cross(image, np.array(fix.frame_point), colour)
+        else:
+            _trace(image, box_corners(fix.frame_box), colour)
+        x, y = fix.frame_box[:2] if fix.frame_box else np.add(fix.frame_point, (8, -4))
+        label = f"{update.id[:24]} {fix.status.value} +/- {fix.position.radius95_m:.1f} m"
+        _write(
+            image,
+            label,
+            (int(min(x, image.shape[1] - 11 * len(label))), max(int(y) - 7, 16)),
+            colour,
+        )
+    return image
 
 
 def _frame_side(frame: Frame, prompt: Prompt, fix: Fix) -> Image:
@@ -97,5 +119,6 @@ def _cross(image: Image, pixel: Array, colour: _Colour) -> None:
 
 
 def _write(image: Image, text: str, origin: tuple[int, int], colour: _Colour) -> None:
+    text = text.encode("ascii", "replace").decode()  # OpenCV's fonts have nothing else.
     for ink, width in ((_BLACK, 4), (colour, 1)):
         cv2.putText(image, text, origin, cv2.FONT_HERSHEY_DUPLEX, 0.62, ink, width, cv2.LINE_AA)

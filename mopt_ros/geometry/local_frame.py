@@ -39,6 +39,10 @@ class LocalFrame:
         lon, lat = _projection(self.crs)(points_m[..., 0], points_m[..., 1], inverse=True)
         return np.stack([lat, lon], axis=-1)
 
+    def adopted(self, points_m: Array, other: LocalFrame) -> Array:
+        """(..., 2) metres of another frame, in this one."""
+        return points_m if other == self else self.to_local(*other.to_geodetic(points_m).T)
+
     def true_north_deg(self, lat: float, lon: float) -> float:
         """The direction of true north at a place, clockwise from this frame's north."""
         return -float(_projection(self.crs).get_factors(lon, lat).meridian_convergence)

@@ -14,7 +14,6 @@ from mopt_ros.geometry.terrain import Terrain
 
 FREEDOMS = 8
 """A view moves east, north and up, turns about those three axes, and tilts its ground two ways."""
-_NUDGES = np.diag([1e-2] * 3 + [1e-5] * 5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,10 +67,14 @@ class View:
 
     def sensitivity(self, pixels: Array, places_m: Array) -> Array:
         """(n, 2, FREEDOMS): how each freedom shifts the (n, 2) places at which pixels are seen."""
-        base = self.pixel_to_level(pixels, self.terrain.height_m(places_m))
-        columns = []
-        for step in _NUDGES:
-            view = self.moved(step)
-            shifted = view.pixel_to_level(pixels, view.terrain.height_m(places_m))
-            columns.append((shifted - base) / step.max())
-        return np.stack(columns, axis=-1)
+        directions = self.directions(pixels)
+        east, north = (directions[:, :2] / np.maximum(-directions[:, 2:], 1e-3)).T
+        drop_m = self.pose.position_m[2] - self.terrain.height_m(places_m)
+        x_m, y_m = (places_m[:, :2] - self.terrain.pivot_m).T
+        one, zero = np.ones_like(east), np.zeros_like(east)
+        rows = np.array([
+            [one, zero, east, east * north, -1 - east**2, -north, -east * x_m, -east * y_m],
+            [zero, one, north, 1 + north**2, -east * north, east, -north * x_m, -north * y_m],
+        ])  # fmt: skip
+        rows[:, 3:6] *= drop_m
+        return rows.transpose(2, 0, 1)

@@ -51,7 +51,7 @@ class Alignment:
         places_m = self.view.terrain.draped(self.flow.matches()[0][self.agreeing])
         pixels = self.view.world_to_pixel(places_m)
         others_m = other.view.pixel_to_level(pixels, other.view.terrain.height_m(places_m))
-        others_m = self.view.frame.to_local(*other.view.frame.to_geodetic(others_m).T)
+        others_m = self.view.frame.adopted(others_m, other.view.frame)
         gap_m = np.median(np.linalg.norm(others_m - places_m[:, :2], axis=1))
         return bool(gap_m > 3 * self.flow.cells.resolution_m)
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from mopt_ros.geometry.view import View
 from mopt_ros.locate.alignment import Aligner, Alignment
 from mopt_ros.locate.correlation import Guess
 
@@ -30,19 +31,20 @@ class Unmatched:
 
 
 def confirmed(
-    aligner: Aligner, near: list[Guess], wider: Iterable[list[Guess]], tilt_rad: float
+    aligner: Aligner, near: list[Guess], wider: Iterable[list[Guess]] | None, tilt_rad: float
 ) -> Alignment | Unmatched | None:
     """The one place that holds up under local matching; None when no guess does.
 
-    `near` agrees with the telemetry. Each round of `wider` is searched only while there is doubt.
+    `near` agrees with the telemetry. Each round of `wider` is searched only while there is doubt;
+    without that search, a weak match is not taken.
     """
     tried = _aligned(aligner, near, tilt_rad)
     best = max(tried, key=_support, default=None)
     if not _passes(best, _STRONG) and not (
         best and _passes(best, _FAINT) and aligner.edges_agree(best)
     ):
-        best = best if _passes(best, _WEAK) else None
-        for guesses in wider:
+        best = best if wider is not None and _passes(best, _WEAK) else None
+        for guesses in wider or ():
             tried += _aligned(aligner, guesses, tilt_rad)
             if strong := [one for one in tried if _passes(one, _STRONG)]:
                 best = max(strong, key=_support)
@@ -53,6 +55,14 @@ def confirmed(
     if best.flow.slides() or any(best.differs_from(one) for one in rivals):
         return Unmatched("the frame fits more than one place on the map")
     return aligner.refined(best, tilt_rad)
+
+
+def continued(aligner: Aligner, view: View, tilt_rad: float) -> Alignment | None:
+    """The match for a view that a confirmed one leads to. It needs no search if it is strong."""
+    found = aligner.align(view, tilt_rad, _HOPELESS_AGREEMENT)
+    if found is None or not _passes(found, _STRONG) or found.flow.slides():
+        return None
+    return aligner.refined(found, tilt_rad)
 
 
 def _aligned(aligner: Aligner, guesses: list[Guess], tilt_rad: float) -> list[Alignment]:

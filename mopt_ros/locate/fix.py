@@ -76,5 +76,8 @@ class Fix:
     def outlined(self, outline: Array) -> Fix:
         """With an (n, 2) outline of latitudes and longitudes, and its bounds."""
         (south, west), (north, east) = outline.min(axis=0).tolist(), outline.max(axis=0).tolist()
+        if east - west > 180:  # Across the antimeridian, west is the greater, as in RFC 7946.
+            lon = outline[:, 1]
+            west, east = float(lon[lon > 0].min()), float(lon[lon < 0].max())
         corners = tuple(map(tuple, outline.tolist()))
         return replace(self, bounds=(west, south, east, north), outline=corners)

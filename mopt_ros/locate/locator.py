@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-import threading
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from os import PathLike
@@ -13,15 +13,15 @@ from mopt_ros.engines import Engines, find_bundle
 from mopt_ros.errors import InputError
 from mopt_ros.geometry.terrain import Datum
 from mopt_ros.geometry.uncertainty import round_error
-from mopt_ros.locate.fix import Fix, Status
+from mopt_ros.locate.fix import Candidate, Fix, Status
 from mopt_ros.locate.frame import Frame
 from mopt_ros.locate.inspection import Inspector
-from mopt_ros.locate.placing import Placer
-from mopt_ros.locate.prior import prior_of
+from mopt_ros.locate.placing import Answer, Placer
+from mopt_ros.locate.prior import Carried, Prior, prior_of
 from mopt_ros.locate.prompt import Prompt
 from mopt_ros.locate.rectify import Rectifier
 from mopt_ros.locate.registration import Registrar
-from mopt_ros.locate.words import Reading, WordFinder
+from mopt_ros.locate.words import WordFinder
 from mopt_ros.maps.dem import Dem
 from mopt_ros.maps.satellite import SatelliteMap
 
@@ -32,7 +32,7 @@ _SURE = 0.7
 
 
 class Locator:
-    """Answers prompts against one map. Calls from several threads take turns."""
+    """Answers prompts against one map. Several threads may call it at once."""
 
     def __init__(
         self, chart: SatelliteMap, dem: Dem | None, engines: Engines,
@@ -41,11 +41,10 @@ class Locator:
         if not 0 <= map_accuracy_m < math.inf:
             raise InputError(f"the map's accuracy must be 0 m or more, not {map_accuracy_m:g}")
         self.map, self.dem, self.engines = chart, dem, engines
-        self._map_error = round_error(map_accuracy_m)
+        self.map_error = round_error(map_accuracy_m)
         self._registrar = Registrar(engines, chart, dem)
         self._words = WordFinder(engines)
         self._placer = lru_cache(maxsize=2)(self.register)
-        self._lock = threading.RLock()
 
     @classmethod
     def open(
@@ -68,45 +67,50 @@ class Locator:
 
     def index_map(self) -> Path:
         """Prepares the map for frames with no position, unless that is done; the index's path."""
-        with self._lock:
-            index = self._registrar.index
-            if not index.exists():
-                index.build()
-            return index.path
+        return self._registrar.index_map()
 
     def locate(self, frame: Frame, prompt: Prompt) -> Fix:
         """The fix for a prompt; InputError if the prompt is unusable.
 
         Pass the same `Frame` object for all prompts on one picture, and it is matched only once.
         """
+        return self.answer(frame, prompt, self._placer).fix
+
+    def answer(self, frame: Frame, prompt: Prompt, placer_of: Callable[[Frame], Placer]) -> Answer:
+        """As `locate`, for callers that register frames themselves."""
         prompt = prompt.checked(frame.camera.width, frame.camera.height)
-        with self._lock:
-            reading = self._words.read(prompt.text) if prompt.text else None
-            if reading and prompt.point is None and prompt.box is None:
-                return self._by_words(frame, prompt, reading)
-            return self._placer(frame).place(prompt, reading.subject if reading else None)
+        reading = self._words.read(prompt.text) if prompt.text else None
+        if reading and prompt.point is None and prompt.box is None:
+            candidates = self._words.candidates(frame, reading)
+            if not candidates:
+                return Answer(Fix.refused("nothing in view fits the words"))
+            boxed = replace(prompt, box=candidates[0].frame_box)
+            answer = placer_of(frame).place(boxed, reading.subject)
+            return replace(answer, fix=_among(answer.fix, candidates))
+        return placer_of(frame).place(prompt, reading.subject if reading else None)
 
-    def register(self, frame: Frame) -> Placer:
-        """The part of `locate` that needs no prompt."""
-        rectifier = Rectifier(frame.image)
-        prior = prior_of(frame, self.dem, self.map.raster.centre)
-        with self._lock:
-            match = self._registrar.register(rectifier, prior)
-        return Placer(Inspector(self.engines, self.map, rectifier), prior, match, self._map_error)
+    def register(
+        self, frame: Frame, carried: Carried | None = None, *, thorough: bool = True
+    ) -> Placer:
+        """The part of `locate` that needs no prompt. Only a `thorough` search goes far afield."""
+        rectifier, prior = Rectifier(frame.image), self.prior(frame)
+        match = self._registrar.register(rectifier, prior, carried, thorough)
+        inspector = Inspector(self.engines, self.map, rectifier)
+        return Placer(inspector, prior, match, self.map_error, carried)
 
-    def _by_words(self, frame: Frame, prompt: Prompt, reading: Reading) -> Fix:
-        candidates = self._words.candidates(frame, reading)
-        if not candidates:
-            return Fix.refused("nothing in view fits the words")
-        best = candidates[0]
-        fix = self._placer(frame).place(replace(prompt, box=best.frame_box), reading.subject)
-        fix = replace(fix, confidence=best.score, candidates=candidates, frame_box=best.frame_box)
-        if best.score >= _SURE or fix.status is Status.NONE:
-            return fix
-        doubt = (
-            "the words fit several objects" if len(candidates) > 1 else "the words fit only weakly"
-        )
-        how = "placed by telemetry alone" if fix.status is Status.TELEMETRY else ""
-        return replace(
-            fix, status=Status.AMBIGUOUS, reason="; ".join(filter(None, (doubt, how, fix.reason)))
-        )
+    def prior(self, frame: Frame) -> Prior:
+        """The frame's view by its telemetry alone."""
+        return prior_of(frame, self.dem, self.map.raster.centre)
+
+
+def _among(fix: Fix, candidates: tuple[Candidate, ...]) -> Fix:
+    """The likeliest candidate's fix, with the doubt about that choice."""
+    best = candidates[0]
+    fix = replace(fix, confidence=best.score, candidates=candidates, frame_box=best.frame_box)
+    if best.score >= _SURE or fix.status is Status.NONE:
+        return fix
+    doubt = "the words fit several objects" if len(candidates) > 1 else "the words fit only weakly"
+    how = "placed by telemetry alone" if fix.status is Status.TELEMETRY else ""
+    return replace(
+        fix, status=Status.AMBIGUOUS, reason="; ".join(filter(None, (doubt, how, fix.reason)))
+    )

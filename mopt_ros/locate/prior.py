@@ -34,34 +34,58 @@ class Prior:
     """The view by telemetry. Stand-ins fill what is `missing`, and only a search may use those."""
 
     view: View
-    sigmas: Array
-    """The standard deviation of each of the view's freedoms."""
+    covariance: Array
+    """Of the view's freedoms."""
     missing: tuple[str, ...]
     """Any of "position", "heading", "height", "pitch" and "field of view"."""
     told: Telemetry
+
+    @property
+    def sigmas(self) -> Array:
+        """The standard deviation of each of the view's freedoms."""
+        sigmas: Array = np.sqrt(np.diag(self.covariance))
+        return sigmas
 
     def corrected(self, view: View, map_error: Array) -> Prior:
         """About a matched view, and taken to be no surer than a consumer drone's telemetry."""
         sigmas = np.maximum(self.sigmas, _sigmas(Telemetry(), 0, _DEM_SLOPE_SIGMA))
         sigmas[:2] = np.hypot(sigmas[:2], np.sqrt(np.diag(map_error)))
-        return Prior(view, sigmas, (), self.told)
+        return Prior(view, np.diag(sigmas**2), (), self.told)
 
     def ray_cast(self, pixel: Array) -> Estimate | None:
         """Where a pixel meets the ground; None for the sky, or when telemetry is missing."""
         point_m = self.view.pixel_to_world(pixel[None])
         if self.missing or np.isnan(point_m).any():
             return None
-        spread = self.view.sensitivity(pixel[None], point_m)[0] * self.sigmas
+        spread = self.view.sensitivity(pixel[None], point_m)[0]
         surveyed = self.view.terrain.is_surveyed(point_m[0])
         beyond_dem = self.view.terrain.relief is not None and not surveyed
         reach_m = float(np.linalg.norm(point_m[0, :2] - self.view.pose.position_m[:2]))
         sigma_m = math.hypot(_OBJECT_HEIGHT_SIGMA_M, beyond_dem * _UNKNOWN_SLOPE_SIGMA * reach_m)
-        estimate = Estimate(point_m[0, :2], spread @ spread.T)
+        estimate = Estimate(point_m[0, :2], spread @ self.covariance @ spread.T)
         lens = (
             np.eye(2)
             * (_LENS_SIGMA_RAD * np.linalg.norm(point_m[0] - self.view.pose.position_m)) ** 2
         )
         return estimate.widened(height_error(self.view.lean(point_m[0]), sigma_m) + lens)
+
+
+@dataclass(frozen=True, eq=False)
+class Carried:
+    """The view by an earlier one and the motion since. Its covariance includes the map's error."""
+
+    prior: Prior
+    age_s: float | None
+    """Of the match that it rests on; None if it rests on telemetry alone."""
+    is_close: bool
+    """Whether the pictures themselves lead here from a recent match."""
+
+    @property
+    def remark(self) -> str:
+        """For the reason of a fix."""
+        if self.age_s is None:
+            return "no recent frame has matched the map"
+        return f"carried from a match {self.age_s:.0f} s away"
 
 
 def prior_of(frame: Frame, dem: Dem | None, map_centre: tuple[float, float]) -> Prior:
@@ -96,7 +120,7 @@ def prior_of(frame: Frame, dem: Dem | None, map_centre: tuple[float, float]) -> 
     pose = Pose(np.append(place_m, ground_m + (height_m or _STAND_IN_HEIGHT_M)), rotation)
     return Prior(
         View(local, frame.camera, pose, terrain),
-        _sigmas(told, level_sigma_m, slope_sigma(terrain, place_m)),
+        np.diag(_sigmas(told, level_sigma_m, slope_sigma(terrain, place_m)) ** 2),
         tuple(name for name, value in known.items() if value is None),
         told,
     )

@@ -8,6 +8,7 @@ import numpy as np
 from mopt_ros.arrays import Array, Image
 from mopt_ros.geometry.grid import Grid
 from mopt_ros.geometry.view import View
+from mopt_ros.locate.pyramid import Pyramid
 
 # Beyond this lean (15 degrees below the horizon) a picture shows walls, not ground.
 MAX_LEAN = 3.7
@@ -15,10 +16,10 @@ _MESH_PX = 4
 
 
 class Rectifier:
-    """One picture, kept at several sizes so that any grid is sampled without aliasing."""
+    """Works on one picture."""
 
     def __init__(self, image: Image) -> None:
-        self._levels = [image]
+        self._pyramid = Pyramid(image)
 
     def onto(self, view: View, grid: Grid, max_lean: float = MAX_LEAN) -> Image:
         """The picture on `grid`, whose sides are multiples of 4. Pure black means not in view."""
@@ -30,7 +31,7 @@ class Rectifier:
         if not spacing.size:
             return np.zeros((grid.height, grid.width, 3), np.uint8)
         # Sampling twice as finely as the grid serves both ends of a slanted view.
-        source = self._level(int(np.log2(max(np.median(spacing) / 1.2, 1))))
+        source = self._pyramid.at_least(1.2 * view.camera.width / np.median(spacing))
         scale = np.divide(source.shape[1::-1], (view.camera.width, view.camera.height))
         lookup = np.nan_to_num(mesh * scale - 0.5, nan=-1e6).clip(-1e6, 1e6).astype(np.float32)
         fine = 2 * _MESH_PX
@@ -41,12 +42,6 @@ class Rectifier:
         seen = cv2.inRange(cv2.resize(lookup, size), np.array([-0.5, -0.5]), np.array(last))
         image = np.maximum(cv2.resize(image, size, interpolation=cv2.INTER_AREA), 1)
         return cv2.bitwise_and(image, image, mask=seen)
-
-    def _level(self, level: int) -> Image:
-        while len(self._levels) <= level and min(self._levels[-1].shape[:2]) >= 16:
-            half = cv2.resize(self._levels[-1], None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-            self._levels.append(half)
-        return self._levels[min(level, len(self._levels) - 1)]
 
 
 def footprint(view: View) -> Array:

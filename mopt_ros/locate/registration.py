@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import threading
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
@@ -14,10 +16,10 @@ from mopt_ros.geometry.view import View
 from mopt_ros.locate.alignment import Aligner, Alignment
 from mopt_ros.locate.correlation import Guess
 from mopt_ros.locate.descriptors import Describer
-from mopt_ros.locate.evidence import Unmatched, confirmed
+from mopt_ros.locate.evidence import Unmatched, confirmed, continued
 from mopt_ros.locate.index import MapIndex
 from mopt_ros.locate.other_views import TURNS, other_views
-from mopt_ros.locate.prior import Prior, settled
+from mopt_ros.locate.prior import Carried, Prior, settled
 from mopt_ros.locate.rectify import Rectifier, footprint
 from mopt_ros.locate.search import search_index, search_near
 from mopt_ros.maps.dem import Dem
@@ -25,6 +27,7 @@ from mopt_ros.maps.satellite import SatelliteMap
 
 INDEXED_ON_FIRST_USE_KM2 = 5.5
 """A map of 5 km2, with room for the corners that its north-up box adds."""
+OFF_THE_MAP = "the view is off the map"
 _NEAR_TURNS = np.radians([-14, -7, 0, 7, 14]).tolist()
 _NEAR_REACH_M, _WIDE_REACH_M, _MAX_REACH_M = 45.0, 130.0, 400.0
 _INDEX_GUESSES = 3
@@ -39,25 +42,44 @@ class Registrar:
         self._chart, self._dem = chart, dem
         self._describer = Describer(engines, chart)
         self.index = MapIndex(chart, self._describer, engines.bundle)
+        self._indexing = threading.Lock()
 
-    def register(self, rectifier: Rectifier, prior: Prior) -> Alignment | Unmatched:
+    def index_map(self) -> Path:
+        """Builds the index unless it exists, and gives its path."""
+        with self._indexing:
+            if not self.index.exists():
+                self.index.build()
+        return self.index.path
+
+    def register(
+        self, rectifier: Rectifier, prior: Prior, carried: Carried | None, thorough: bool
+    ) -> Alignment | Unmatched:
         """The view that the map confirms, or why there is none."""
+        aligner = Aligner(self._describer, rectifier, self._chart)
+        close = carried.prior.view if carried and carried.is_close else None
+        if close and (found := continued(aligner, close, _tilt_rad(prior))):
+            return found
+        if carried and (prior.missing or not thorough):
+            outcome = self._search(aligner, carried.prior, thorough=False)
+            if isinstance(outcome, Alignment) or not thorough:
+                return outcome
+        return self._search(aligner, prior, thorough)
+
+    def _search(self, aligner: Aligner, prior: Prior, thorough: bool) -> Alignment | Unmatched:
         points_m = footprint(prior.view)
         if reason := self._hopeless(prior, points_m):
             return Unmatched(reason)
-        aligner = Aligner(self._describer, rectifier, self._chart)
-        tilt_rad = math.radians(15) if "pitch" in prior.missing else max(prior.sigmas[3], 0.02)
         reach_m = min(3 * float(prior.sigmas[0]), _MAX_REACH_M)
         near = []
         if not prior.missing and reach_m < _WIDE_REACH_M:
             near = search_near(
                 aligner, self._describer, prior.view, max(reach_m, _NEAR_REACH_M), _NEAR_TURNS
             )
-        wider = self._wider(aligner, prior, max(reach_m, _WIDE_REACH_M))
-        if outcome := confirmed(aligner, near, wider, tilt_rad):
+        wider = self._wider(aligner, prior, max(reach_m, _WIDE_REACH_M)) if thorough else None
+        if outcome := confirmed(aligner, near, wider, _tilt_rad(prior)):
             return outcome
         if not prior.missing and self._charted_share(prior.view, points_m, 0) < 0.3:
-            return Unmatched("the view is off the map")
+            return Unmatched(OFF_THE_MAP)
         return Unmatched("the frame does not match the map")
 
     def _wider(self, aligner: Aligner, prior: Prior, reach_m: float) -> Iterator[list[Guess]]:
@@ -81,7 +103,7 @@ class Registrar:
         elif not self._charted_share(
             prior.view, points_m, _MAX_REACH_M if prior.missing else _WIDE_REACH_M
         ):
-            return "the view is off the map"
+            return OFF_THE_MAP
         resolution_m = self._chart.raster.resolution_m
         widest_m = np.ptp(points_m[:, :2], axis=0).max() * (3 if "height" in prior.missing else 1)
         if widest_m < _MIN_MAP_PIXELS * resolution_m:
@@ -93,9 +115,13 @@ class Registrar:
             return ""
         if self.index.area_km2 > INDEXED_ON_FIRST_USE_KM2:
             return "there is no position, and no index of this map for this model (run mopt index)"
-        self.index.build()
+        self.index_map()
         return ""
 
     def _charted_share(self, view: View, points_m: Array, margin_m: float) -> float:
         side_m = float(np.ptp(points_m[:, :2], axis=0).max()) + 2 * margin_m
         return self._chart.coverage(Grid.centred(view.frame, points_m.mean(axis=0), side_m, 16))
+
+
+def _tilt_rad(prior: Prior) -> float:
+    return math.radians(15) if "pitch" in prior.missing else max(float(prior.sigmas[3]), 0.02)

@@ -18,23 +18,28 @@ from mopt_ros.locate.verify import Placed
 def placed_fix(status: Status, sighting: Sighting, placed: Placed) -> Fix:
     """The fix for a placed answer. Only an object that MoPT found under a point is in doubt."""
     view, finding, box = sighting.view, sighting.finding, sighting.prompt.box
-    fix = Fix(status, position=_position(view, placed.estimate), confidence=1.0, frame_box=box)
+    fix = Fix(status, position=position_of(view, placed.estimate), confidence=1.0, frame_box=box)
+    fix = replace(fix, frame_point=tuple(sighting.prompt.anchor.tolist()))
     if placed.outline_m is None:
         return fix
     fix = fix.outlined(view.frame.to_geodetic(placed.outline_m))
     if box is not None or finding.seen_m is None:
         return fix
-    return replace(fix, confidence=finding.is_object, frame_box=_frame_box(view, finding.seen_m))
+    return replace(
+        fix,
+        confidence=finding.is_object,
+        frame_box=frame_box(view, view.terrain.draped(finding.seen_m)),
+    )
 
 
 def camera_position(match: Alignment, map_error: Array) -> Position:
     """Where the match puts the camera."""
     position_m = match.view.pose.position_m
     estimate = Estimate(position_m[:2], match.covariance[:2, :2] + map_error)
-    return _position(match.view, estimate, float(position_m[2]))
+    return position_of(match.view, estimate, float(position_m[2]))
 
 
-def _position(view: View, estimate: Estimate, altitude_m: float | None = None) -> Position:
+def position_of(view: View, estimate: Estimate, altitude_m: float | None = None) -> Position:
     """At `altitude_m` or else on the ground; heights mean something only where the DEM has one."""
     lat, lon = view.frame.to_geodetic(estimate.place_m).tolist()
     (east, across), (_, north) = estimate.covariance_m2.tolist()
@@ -47,8 +52,9 @@ def _position(view: View, estimate: Estimate, altitude_m: float | None = None) -
     return replace(position, altitude_m=altitude_m, altitude_datum=relief.datum)
 
 
-def _frame_box(view: View, outline_m: Array) -> Box | None:
-    pixels = view.world_to_pixel(view.terrain.draped(outline_m))
+def frame_box(view: View, points_m: Array) -> Box | None:
+    """The box around (n, 3) points, cut to the frame."""
+    pixels = view.world_to_pixel(points_m)
     pixels = pixels[np.isfinite(pixels).all(axis=1)].clip(
         0, (view.camera.width, view.camera.height)
     )

@@ -12,7 +12,7 @@ from mopt_ros.geometry.uncertainty import Estimate, height_error
 from mopt_ros.locate.inspection import Sighting, extent_m
 
 # Smaller things (people, cars, vans) come and go, whatever the map shows at their place.
-_MOVABLE_M = 9.0
+MOVABLE_M = 9.0
 # Independent estimates lie this far apart in one case of a thousand.
 _CONFLICT_SIGMAS = 3.7
 # Before MoPT has looked, a spot is known only to lie at some height over the fitted ground.
@@ -44,7 +44,7 @@ def place_on_map(sighting: Sighting, ground: Estimate) -> Placed:
     if (
         finding.seen_m is None
         or finding.footprint_m is None
-        or extent_m(finding.seen_m) < _MOVABLE_M
+        or extent_m(finding.seen_m) < MOVABLE_M
     ):
         return place_by_ray(sighting, spot)
     if finding.on_map < 0.5:
@@ -65,7 +65,7 @@ def place_by_ray(sighting: Sighting, anchor: Estimate) -> Placed:
     shift_m = anchor.place_m - sighting.ground_m[:2]
     if seen_m is None or roof_m is None:
         return Placed(anchor, None) if box_m is None else _answer(sighting, anchor, box_m + shift_m)
-    if box_m is not None and extent_m(box_m) < _MOVABLE_M:
+    if box_m is not None and extent_m(box_m) < MOVABLE_M:
         # The box gives the place of so small a thing more exactly than MoPT's cells do.
         return _answer(sighting, anchor, roof_m - _centre(roof_m) + box_m.mean(axis=0) + shift_m)
     # The roof, brought down to the foot of the wall that faces the camera.

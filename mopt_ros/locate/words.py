@@ -52,7 +52,7 @@ class WordFinder:
     def __init__(self, engines: Engines) -> None:
         self._engines = engines
         self.read = lru_cache(maxsize=256)(self._read)
-        self._proposals = lru_cache(maxsize=1)(self._propose)
+        self._proposals = lru_cache(maxsize=2)(self._propose)
 
     def candidates(self, frame: Frame, reading: Reading) -> tuple[Candidate, ...]:
         """The objects that may be meant, likeliest first; none when nothing in view fits."""

@@ -1,0 +1,47 @@
+"""What the tracker keeps of one frame."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from mopt_ros.arrays import Array
+from mopt_ros.geometry.camera import Camera
+from mopt_ros.geometry.view import View
+from mopt_ros.locate.prior import Carried, Prior
+from mopt_ros.locate.pyramid import Pyramid
+from mopt_ros.track.odometry import Link
+
+
+@dataclass(frozen=True, eq=False)
+class Moment:
+    """`prior` is the view by this frame's own telemetry."""
+
+    time_s: float
+    link: Link
+    prior: Prior
+
+    @property
+    def camera(self) -> Camera:
+        """The frame's."""
+        return self.prior.view.camera
+
+    def pixel_in(self, other: Moment, pixel: Array) -> Array | None:
+        """Where the other frame shows the ground at this frame's pixel; None across a break."""
+        homography = self.link.homography_to(other.link)
+        if homography is None:
+            return None
+        return other.camera.ray_to_pixel(homography @ self.camera.pixel_to_ray(pixel))
+
+
+@dataclass(frozen=True, eq=False)
+class Shot:
+    """A moment with its picture, and the best view that is known of it."""
+
+    moment: Moment
+    picture: Pyramid
+    carried: Carried
+
+    @property
+    def view(self) -> View:
+        """The carried one."""
+        return self.carried.prior.view

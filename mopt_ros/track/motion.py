@@ -1,0 +1,44 @@
+"""Whether a thing moves, by how it slips over the ground in the picture.
+
+This owes nothing to telemetry or to the map, whose corrections would pass for motion.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+
+import numpy as np
+
+from mopt_ros.arrays import Array
+
+_WINDOW_S, _PACE_S = 2.0, 0.4
+_STIRRED_M = 1.0
+
+
+class Motion:
+    """`slack_m` is the doubt about the thing's height, whose parallax is no motion."""
+
+    def __init__(self, time_s: float, lean: Array, slack_m: float) -> None:
+        self._slack_m = slack_m
+        self._track = deque([(time_s, np.zeros(2), lean)])
+        self.is_moving = False
+        self.velocity_m_s: Array = np.zeros(2)
+
+    def add(self, time_s: float, slip_m: Array, lean: Array, height_m: float) -> None:
+        """Takes the slip since the frame before, of a point taken to be `height_m` up."""
+        _, last_m, last_lean = self._track[-1]
+        total_m = last_m + slip_m - height_m * (lean - last_lean)
+        self._track.append((time_s, total_m, lean))
+        while time_s - self._track[1][0] >= _WINDOW_S:
+            self._track.popleft()
+        start_s, start_m, start_lean = self._track[0]
+        recent_s, recent_m, _ = next(
+            (one for one in reversed(self._track) if time_s - one[0] >= _PACE_S), self._track[0]
+        )
+        self.velocity_m_s = (total_m - recent_m) / max(time_s - recent_s, 1e-3)
+        still_m = _STIRRED_M + self._slack_m * float(np.hypot(*(lean - start_lean)))
+        moved_m = float(np.hypot(*(total_m - start_m)))
+        if moved_m > still_m:
+            self.is_moving = True
+        elif moved_m < still_m / 2 and time_s - start_s >= _WINDOW_S:
+            self.is_moving = False

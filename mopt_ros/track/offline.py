@@ -1,0 +1,52 @@
+"""Tracks through recorded frames, doing in turn what the node does side by side."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+
+from mopt_ros.errors import InputError, MapError
+from mopt_ros.locate.fix import Fix
+from mopt_ros.locate.frame import Frame
+from mopt_ros.locate.locator import Locator
+from mopt_ros.locate.prompt import Prompt
+from mopt_ros.track.tracker import MATCH_PERIOD_S, Seen, Tracker
+from mopt_ros.track.update import State, Update
+
+
+def track_flight(
+    locator: Locator,
+    frames: Iterable[tuple[float, Frame, Sequence[tuple[str, Prompt]]]],
+    on_frame: Callable[[float, Frame, list[Update]], None] | None = None,
+) -> dict[str, Fix]:
+    """Each prompt's last fix, by id, for frames with their times and the prompts made on them."""
+    tracker, fixes, matched_s = Tracker(locator), {}, -math.inf
+    for time_s, frame, prompts in frames:
+        seen = tracker.take(time_s, frame)
+        # A little early, so that frames a period apart are all matched whatever their rounding.
+        is_due = bool(fixes) and abs(time_s - matched_s) >= 0.95 * MATCH_PERIOD_S
+        placer = None
+        if is_due:
+            matched_s = time_s
+            try:
+                placer = tracker.register(seen)
+            except MapError:
+                placer = None  # A damaged part of the map costs the prompts on it, which say so.
+        updates = tracker.see(seen)
+        if placer:
+            tracker.improve(placer, tracker.standing(seen))
+        for name, prompt in prompts:
+            updates.append(_first(tracker, name, seen, prompt))
+            fixes[name] = updates[-1].fix
+        if on_frame:
+            on_frame(time_s, frame, updates)
+    return fixes | {update.id: update.fix for update in tracker.objects()}
+
+
+def _first(tracker: Tracker, name: str, seen: Seen, prompt: Prompt) -> Update:
+    try:
+        started = tracker.start(name, seen, prompt)
+    except (InputError, MapError) as error:
+        return Update(name, State.FIRST, Fix.refused(str(error)), prompt.text)
+    tracker.follow(started)
+    return started.first

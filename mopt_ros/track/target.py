@@ -1,0 +1,254 @@
+"""One followed object: where frames show it, and its best fix."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from mopt_ros.arrays import Array, Box
+from mopt_ros.geometry.uncertainty import Estimate
+from mopt_ros.geometry.view import View
+from mopt_ros.locate.placing import Answer
+from mopt_ros.locate.prompt import Prompt
+from mopt_ros.locate.pyramid import Pyramid
+from mopt_ros.locate.rectify import MAX_LEAN
+from mopt_ros.locate.report import frame_box
+from mopt_ros.track.body import Body
+from mopt_ros.track.follower import Follower
+from mopt_ros.track.look import Spot
+from mopt_ros.track.moment import Moment, Shot
+from mopt_ros.track.motion import Motion
+from mopt_ros.track.odometry import Link
+from mopt_ros.track.update import State, Update
+from mopt_ros.track.whereabouts import Whereabouts
+
+# A thing may be hidden this long before it is lost; one that moves is sought a while longer.
+_PATIENCE_S, _COASTING_S = 0.5, 2.5
+_FASTEST_M_S, _SWERVE_M_S = 30.0, 5.0
+_AGAIN_REACH_M = (1.5, 20.0)
+_DISPLACED_M, _SLACK_M = 1.5, 6.0
+
+
+class Target:
+    """Made from the first answer and the frame that it was about."""
+
+    def __init__(
+        self, first: Update, answer: Answer, moment: Moment, picture: Pyramid, map_error: Array
+    ) -> None:
+        assert answer.sighting
+        assert answer.placed
+        view, pixel = answer.sighting.view, answer.sighting.prompt.anchor
+        self.latest = first
+        self._body = Body.of(answer.sighting, answer.placed, answer.fix.frame_box, answer.by_match)
+        self._where = Whereabouts(answer, self._body, map_error)
+        self._height_m = 0.0
+        """Of the followed point."""
+        self._seat(view, pixel)
+        self._moment: Moment = moment
+        self._pixel: Array = pixel
+        """As of `_moment`, the last in which it was seen."""
+        self._follower: Follower | None = None
+        self._restart_motion(moment.time_s, view)
+        if spot := Spot.at(picture, view, pixel, float(self._point_m(view)[2])):
+            pixel_m = abs(np.linalg.det(spot.pixels_per_m)) ** -0.5
+            self._follower = Follower(spot, self._body.patch_m(pixel_m))
+            self._follower.remember(spot, self._lean(view))
+
+    @property
+    def seen_s(self) -> float:
+        """The time of the last frame that showed it."""
+        return self._moment.time_s
+
+    def see(self, moment: Moment, shot: Shot | None) -> Update | None:
+        """What there is to say after the next frame, which lacks a shot when it has no view."""
+        pixel = self._find(shot) if shot else None
+        if shot is None or pixel is None:
+            return self._missed(moment, shot)
+        self._moment, self._pixel = moment, pixel
+        if self._motion.is_moving:
+            self._where.moved(shot.carried, pixel, self._height_m, self._motion.velocity_m_s)
+        elif self._where.fix.velocity_m_s:
+            self._where.moved(shot.carried, pixel, self._height_m, None)
+            self._seated_lean = self._lean(shot.view)
+        fix = replace(
+            self._where.fix,
+            frame_point=tuple(pixel.tolist()),
+            frame_box=self._box(shot.view, pixel),
+        )
+        before = self.latest
+        is_news = before.state is State.LOST or before.fix.status is not fix.status
+        self.latest = Update(before.id, State.TRACKED, fix, before.text, is_news)
+        return self.latest
+
+    def ended(self, state: State, reason: str) -> Update:
+        """Lost or cancelled, at its last known place."""
+        fix = self._where.fix
+        reasons = "; ".join(filter(None, (reason, fix.reason)))
+        fix = replace(fix, reason=reasons, frame_point=None, frame_box=None, camera=None)
+        self.latest = Update(self.latest.id, state, fix, self.latest.text)
+        return self.latest
+
+    def best(self) -> Update:
+        """The latest update, with what has been learnt of its place since."""
+        fix, where = self.latest.fix, self._where.fix
+        if fix.position is where.position or self.latest.state is State.LOST:
+            return self.latest
+        where = replace(where, frame_point=fix.frame_point, frame_box=fix.frame_box)
+        return replace(self.latest, fix=where)
+
+    def confirmed_pixel(self, shot: Shot) -> Array | None:
+        """Where the latest frame surely shows the standing object, for `question`."""
+        if self._moment is not shot.moment or self._motion.is_moving:
+            return None
+        if self._is_charted and shot.carried.is_close:
+            return self._pixel
+        spot = self._spot(shot, self._pixel)
+        found = spot and self._follower and self._follower.confirm(spot)
+        if found:
+            self._pixel = found.pixel
+            return found.pixel
+        if shot.carried.is_close and self._is_displaced(shot.view, self._pixel):
+            # A false trail. Cutting it leaves the object to be found again at its own place.
+            self._moment = replace(self._moment, link=Link.alone())
+        return None
+
+    def question(self, view: View, pixel: Array, by_match: bool) -> Prompt | None:
+        """A prompt for it in a registered frame, if that view would add to its fix."""
+        if self._motion.is_moving or np.hypot(*self._lean(view)) > MAX_LEAN:
+            return None
+        if by_match and self._is_charted:
+            pixel = view.world_to_pixel(self._point_m(view))
+        displaced = by_match and self._is_displaced(view, pixel)
+        if not (displaced or self._where.gains_from(view, by_match)):
+            return None
+        if self._body.is_spot:
+            x, y = pixel.tolist()
+            return Prompt(point=(x, y))
+        box = self._box(view, pixel)
+        size = (view.camera.width, view.camera.height)
+        is_whole = box and min(box[:2]) > 0 and box[2] < size[0] and box[3] < size[1]
+        return Prompt(box=box) if is_whole else None
+
+    def improve(self, answer: Answer) -> None:
+        """Takes the answer to `question`."""
+        if answer.sighting is None or self._motion.is_moving:
+            return
+        view, pixel = answer.sighting.view, answer.sighting.prompt.anchor
+        if answer.by_match and self._is_displaced(view, pixel):
+            self._where.restart(answer)  # It has crept there, too slowly to count as moving.
+        else:
+            self._where.add(answer)
+        self._seat(view, pixel)
+
+    @property
+    def _is_charted(self) -> bool:
+        """Whether a matched view says by itself where the frame shows it."""
+        return self._body.is_fixture and not self._body.is_spot
+
+    def _find(self, shot: Shot) -> Array | None:
+        view, follower = shot.view, self._follower
+        placed = view.world_to_pixel(self._point_m(view))
+        certain = self._body.is_fixture and shot.carried.is_close
+        spot = self._spot(shot, placed) if view.camera.contains(placed) else None
+        if follower is None:
+            return placed if certain and spot else None
+        if certain and self._is_charted:
+            if spot and shot.moment.time_s // 1 != self.seen_s // 1:
+                follower.renew(spot)
+                follower.remember(spot, self._lean(view))
+            return placed if spot else None
+        found = self._followed(shot, follower)
+        if found is None and spot and not self._motion.is_moving:
+            found = follower.find_again(spot, self._lean(view), self._doubt_m(shot, placed))
+            if found:
+                self._restart_motion(shot.moment.time_s, view)
+        if found is None:
+            return placed if certain and spot else None
+        if self._motion.is_moving:
+            follower.forget()
+        else:
+            follower.remember(found, self._lean(view))
+        return found.pixel
+
+    def _followed(self, shot: Shot, follower: Follower) -> Spot | None:
+        """From the last frame that showed it, through the motion of the ground."""
+        motion, gap_s = self._motion, shot.moment.time_s - self.seen_s
+        if gap_s > (_COASTING_S if motion.is_moving else 2 * _PATIENCE_S + 0.1):
+            return None
+        carried = self._moment.pixel_in(shot.moment, self._pixel)
+        ground = None if carried is None else self._spot(shot, carried)
+        if ground is None:
+            return None
+        reach_m = gap_s * (_SWERVE_M_S if motion.is_moving else _FASTEST_M_S)
+        expected = ground.shifted(motion.velocity_m_s * gap_s * motion.is_moving)
+        if not shot.view.camera.contains(expected.pixel):
+            return None
+        reach_m *= not self._body.is_fixture
+        found = follower.follow(expected, reach_m, turning=motion.is_moving)
+        if (
+            found
+            and not self._body.is_fixture
+            and follower.is_whole(found, shot.view.camera.height)
+        ):
+            slip_m = np.linalg.solve(ground.pixels_per_m, found.pixel - ground.pixel)
+            motion.add(shot.moment.time_s, slip_m, self._lean(shot.view), self._height_m)
+        return found
+
+    def _missed(self, moment: Moment, shot: Shot | None) -> Update | None:
+        if self.latest.state is State.LOST or 0 <= moment.time_s - self.seen_s <= _PATIENCE_S:
+            return None
+        if shot is None:
+            return self.ended(State.LOST, "lost: the camera's own place is unknown")
+        point_m = self._point_m(shot.view)
+        point_m[:2] += self._motion.velocity_m_s * self._motion.is_moving * 2 * _PATIENCE_S
+        in_view = shot.view.camera.contains(shot.view.world_to_pixel(point_m))
+        return self.ended(State.LOST, "lost: hidden or changed" if in_view else "lost: out of view")
+
+    def _restart_motion(self, time_s: float, view: View) -> None:
+        self._motion = Motion(time_s, self._lean(view), _SLACK_M + self._body.top_m)
+
+    def _seat(self, view: View, pixel: Array) -> None:
+        """Sets the followed point's height so that this pixel's ray passes over the place."""
+        foot_m = self._where.foot_m(view)
+        lean, gap_m = view.lean(foot_m), view.pixel_to_level(pixel[None], foot_m[2])[0] - foot_m[:2]
+        usual_m = self._height_m or self._body.top_m / (1 if self._body.is_spot else 2)
+        height_m = (gap_m @ lean + 0.03 * usual_m) / (lean @ lean + 0.03)
+        self._height_m = float(np.clip(height_m, 0, self._body.tallest_m))
+        self._seated_lean = lean
+
+    def _is_displaced(self, view: View, pixel: Array) -> bool:
+        """Whether a matched view shows it farther from its place than height can account for."""
+        if self._body.is_fixture or not self._where.by_match:
+            return False
+        point_m = self._point_m(view)
+        gap_m: Array = view.pixel_to_level(pixel[None], point_m[2])[0] - point_m[:2]
+        turned = float(np.hypot(*(self._lean(view) - self._seated_lean)))
+        allowed_m = max(_DISPLACED_M, self._where.own_radius_m) + self._body.tallest_m * turned
+        return bool(np.hypot(*gap_m) > allowed_m)
+
+    def _doubt_m(self, shot: Shot, pixel: Array) -> float:
+        """How far from `pixel` the frame may show it."""
+        if shot.carried.is_close and self._where.by_match:
+            return max(_AGAIN_REACH_M[0], min(self._where.own_radius_m, 4))
+        spread = shot.view.sensitivity(pixel[None], self._point_m(shot.view)[None])[0]
+        radius_m = Estimate(pixel, spread @ shot.carried.prior.covariance @ spread.T).radius95_m
+        return float(np.clip(math.hypot(radius_m, self._where.own_radius_m), *_AGAIN_REACH_M))
+
+    def _point_m(self, view: View) -> Array:
+        point_m: Array = self._where.foot_m(view) + (0, 0, self._height_m)
+        return point_m
+
+    def _lean(self, view: View) -> Array:
+        return view.lean(self._where.foot_m(view))
+
+    def _spot(self, shot: Shot, pixel: Array) -> Spot | None:
+        return Spot.at(shot.picture, shot.view, pixel, float(self._point_m(shot.view)[2]))
+
+    def _box(self, view: View, pixel: Array) -> Box | None:
+        if self._body.outline_m is None:
+            return None
+        foot_m = self._where.foot_m(view).copy()
+        foot_m[:2] = view.pixel_to_level(pixel[None], foot_m[2] + self._height_m)[0]
+        return frame_box(view, self._body.corners_m(foot_m))

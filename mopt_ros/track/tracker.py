@@ -1,0 +1,177 @@
+"""The objects of one flight. The node, `mopt batch --track` and `mopt replay` all drive this."""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from dataclasses import dataclass
+
+from mopt_ros.arrays import Array
+from mopt_ros.errors import InputError
+from mopt_ros.locate.alignment import Alignment
+from mopt_ros.locate.fix import Status
+from mopt_ros.locate.frame import Frame
+from mopt_ros.locate.locator import Locator
+from mopt_ros.locate.placing import Answer, Placer
+from mopt_ros.locate.prior import Carried
+from mopt_ros.locate.prompt import Prompt
+from mopt_ros.locate.pyramid import Pyramid
+from mopt_ros.track.moment import Moment, Shot
+from mopt_ros.track.navigator import Navigator
+from mopt_ros.track.odometry import Link, Odometry
+from mopt_ros.track.target import Target
+from mopt_ros.track.update import State, Update
+
+MATCH_PERIOD_S = 1.0
+"""How often a frame is matched to the map."""
+# An object prompted on an old frame is brought up to date through pictures this far apart.
+_KEPT_S, _KEPT_STEP_S, _KEPT_WIDTH_PX = 8.0, 0.095, 960
+_MAX_KEPT = 512
+
+
+@dataclass(eq=False)
+class Seen:
+    """One frame as the tracker took it. Pass the same one for all work on that frame."""
+
+    frame: Frame
+    moment: Moment
+    picture: Pyramid
+    placer: Placer | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Started:
+    """A prompt's first answer, to publish before `Tracker.follow` is called with it."""
+
+    first: Update
+    target: Target | None
+
+
+class Tracker:
+    """`take` and `see` are quick, and are for one thread. Others may do the slow work beside it."""
+
+    def __init__(self, locator: Locator) -> None:
+        self._locator = locator
+        self._lock = threading.RLock()
+        self._targets: dict[str, Target] = {}
+        self._forget_frames()
+
+    def take(self, time_s: float, frame: Frame) -> Seen:
+        """Links the next frame to those before it. After time has run backwards, they are dropped."""
+        picture = Pyramid(frame.image)
+        if self._moments and time_s < self._moments[-1].time_s:
+            self._forget_frames()
+        link = self._odometry.link(time_s, picture, frame.camera)
+        moment = Moment(time_s, link, self._locator.prior(frame))
+        with self._lock:
+            self._moments.append(moment)
+            if not self._pictures or time_s - self._pictures[-1][0].time_s >= _KEPT_STEP_S:
+                self._pictures.append((moment, Pyramid(picture.at_least(_KEPT_WIDTH_PX))))
+            while time_s - self._pictures[0][0].time_s > _KEPT_S:
+                self._pictures.popleft()
+        return Seen(frame, moment, picture)
+
+    def recall(self, time_s: float, frame: Frame) -> Seen:
+        """An earlier frame, whether or not it was taken."""
+        with self._lock:
+            link = next((one.link for one in self._moments if one.time_s == time_s), None)
+        moment = Moment(time_s, link or Link.alone(), self._locator.prior(frame))
+        return Seen(frame, moment, Pyramid(frame.image))
+
+    def see(self, seen: Seen) -> list[Update]:
+        """Looks for every object in the frame that was taken last."""
+        with self._lock:
+            shot = self._shot(seen.moment, seen.picture) if self._targets else None
+            targets = (one for one in self._targets.values() if one.seen_s != seen.moment.time_s)
+            return [update for one in targets if (update := one.see(seen.moment, shot))]
+
+    def carry(self, seen: Seen) -> Carried | None:
+        """The best view of a frame that is known without matching it."""
+        with self._lock:
+            return self._navigator.carry(seen.moment)
+
+    def register(self, seen: Seen, *, thorough: bool = True) -> Placer:
+        """Matches a frame to the map, once. Slow."""
+        if seen.placer is None:
+            navigator, carried = self._navigator, self.carry(seen)
+            if carried and carried.age_s is None and not seen.moment.prior.missing:
+                carried = None  # It is this frame's own telemetry.
+            seen.placer = self._locator.register(seen.frame, carried, thorough=thorough)
+            if isinstance(seen.placer.match, Alignment):
+                with self._lock:
+                    navigator.matched(seen.moment, seen.placer.match)
+        return seen.placer
+
+    def standing(self, seen: Seen) -> list[tuple[Target, Array]]:
+        """The standing objects that the last frame showed, with their pixels, for `improve`."""
+        with self._lock:
+            shot = self._shot(seen.moment, seen.picture)
+            pixels = ((one, one.confirmed_pixel(shot)) for one in self._targets.values() if shot)
+            return [(target, pixel) for target, pixel in pixels if pixel is not None]
+
+    def improve(self, placer: Placer, standing: list[tuple[Target, Array]]) -> None:
+        """Places those objects anew in a registered frame, where that adds a view. Slow."""
+        by_match = isinstance(placer.match, Alignment)
+        view = placer.view
+        for target, pixel in standing if view else ():
+            with self._lock:
+                prompt = view and target.question(view, pixel, by_match)
+            if prompt:
+                answer = placer.place(prompt, None)
+                with self._lock:
+                    target.improve(answer)
+
+    def start(self, name: str, seen: Seen, prompt: Prompt, *, thorough: bool = True) -> Started:
+        """Answers a prompt; InputError if it is unusable. Slow."""
+        answer = self._locator.answer(
+            seen.frame, prompt, lambda _: self.register(seen, thorough=thorough)
+        )
+        first = Update(name, State.FIRST, answer.fix, prompt.text)
+        return Started(first, self._target(first, answer, seen))
+
+    def follow(self, started: Started) -> None:
+        """Follows an answer's object from now on, in place of any other with its id."""
+        with self._lock:
+            target = started.target
+            if target is None:
+                return
+            # The newest frame is left to `see`, whose updates are published.
+            for moment, picture in list(self._pictures)[:-1]:
+                if moment.time_s > target.seen_s:
+                    target.see(moment, self._shot(moment, picture))
+            target.latest = started.first
+            self._targets.pop(started.first.id, None)
+            self._targets[started.first.id] = target
+
+    def cancel(self, name: str) -> Update:
+        """Stops following an object; InputError if there is none of that id."""
+        with self._lock:
+            if name not in self._targets:
+                raise InputError(f"no object has the id '{name}'")
+            return self._targets.pop(name).ended(State.CANCELLED, "")
+
+    def lose_all(self, reason: str) -> list[Update]:
+        """Reports as lost the objects that are not yet."""
+        with self._lock:
+            followed = (one for one in self._targets.values() if one.latest.state is not State.LOST)
+            return [target.ended(State.LOST, f"lost: {reason}") for target in followed]
+
+    def objects(self) -> list[Update]:
+        """Each object's latest update, with its best position so far, oldest first."""
+        with self._lock:
+            return [target.best() for target in self._targets.values()]
+
+    def _forget_frames(self) -> None:
+        with self._lock:
+            self._odometry, self._navigator = Odometry(), Navigator(self._locator.map_error)
+            self._moments: deque[Moment] = deque(maxlen=_MAX_KEPT)
+            self._pictures: deque[tuple[Moment, Pyramid]] = deque()
+
+    def _shot(self, moment: Moment, picture: Pyramid) -> Shot | None:
+        carried = self._navigator.carry(moment)
+        return carried and Shot(moment, picture, carried)
+
+    def _target(self, first: Update, answer: Answer, seen: Seen) -> Target | None:
+        if answer.fix.status not in (Status.MATCHED, Status.TELEMETRY):
+            return None
+        return Target(first, answer, seen.moment, seen.picture, self._locator.map_error)
