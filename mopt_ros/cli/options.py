@@ -20,9 +20,17 @@ def map_command(
     command = commands.add_parser(name, help=summary, description=summary)
     command.set_defaults(run=run)
     command.add_argument(
-        "--map", type=Path, required=True, metavar="PATH", help="georeferenced satellite map"
+        "--map", type=Path, required=True, metavar="PATH", help="satellite map: a file or a folder"
     )
-    command.add_argument("--dem", type=Path, metavar="PATH", help="heights of the ground")
+    command.add_argument(
+        "--map-crs", default="", metavar="CRS", help="for a map with none: a code, WKT or a file"
+    )
+    command.add_argument(
+        "--map-bands", default="", metavar="R,G,B", help="the map's colour bands, counted from 1"
+    )
+    command.add_argument(
+        "--dem", type=Path, metavar="PATH", help="heights of the ground: a file or a folder"
+    )
     command.add_argument(
         "--dem-datum", default="sea_level", metavar="NAME", help="sea_level or ellipsoid"
     )
@@ -50,6 +58,8 @@ def open_locator(options: argparse.Namespace) -> Locator:
         backend=options.backend,
         map_accuracy_m=accuracy_m,
         dem_datum=options.dem_datum,
+        map_crs=options.map_crs,
+        map_bands=options.map_bands,
     )
 
 

@@ -126,7 +126,9 @@ def _features(values: dict[str, Any], fix: Fix) -> list[dict[str, Any]]:
         ],
     }
     point = fix.position and {"type": "Point", "coordinates": [values["lon"], values["lat"]]}
-    features = [{"type": "Feature", "geometry": point, "properties": properties}]
+    features: list[dict[str, Any]] = [
+        {"type": "Feature", "geometry": point, "properties": properties}
+    ]
     if polygons := [[ring.tolist()] for ring in _rings(fix)]:
         features.append(
             {

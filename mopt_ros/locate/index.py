@@ -12,7 +12,6 @@ from tqdm import tqdm
 
 from mopt_ros.arrays import Array
 from mopt_ros.engines import Bundle
-from mopt_ros.engines.bundle import FileSpec
 from mopt_ros.engines.cache import cache_dir
 from mopt_ros.errors import MapError
 from mopt_ros.files.atomic import replacing
@@ -54,10 +53,9 @@ class MapIndex:
     @cached_property
     def path(self) -> Path:
         """Where this map's index for this model is, or would be."""
-        files = (Path(name) for name in self._chart.raster.dataset.files)
-        hashes = sorted(FileSpec.of(file).sha256 for file in files if file.is_file())
         descriptor = self._bundle.files[self._bundle.graph("descriptor").onnx_file].sha256
-        key = hashlib.sha256(repr((hashes, descriptor, self.grid)).encode()).hexdigest()[:16]
+        parts = (self._chart.raster.fingerprint, descriptor, self.grid)
+        key = hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
         return cache_dir() / "indexes" / f"v{FORMAT}-{key}.npy"
 
     def exists(self) -> bool:

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
-from rasterio.enums import Resampling
 
 from mopt_ros.arrays import Array
 from mopt_ros.errors import MapError
 from mopt_ros.geometry.grid import Grid
 from mopt_ros.geometry.local_frame import LocalFrame
 from mopt_ros.geometry.terrain import Datum, Relief, Terrain
+from mopt_ros.maps.file_sheet import Header
 from mopt_ros.maps.raster import Raster
 
 _SIDE_M, _STEP_M, _MAX_SIZE = 5000.0, 500.0, 1000
@@ -23,17 +25,38 @@ _LOWEST_M, _HIGHEST_M = -500, 9000
 _FEET = {"ft", "foot", "feet", "us survey foot", "ftus", "us-ft"}
 
 
+class _Heights:
+    """The content of a DEM: its first band, in metres unless the file says feet."""
+
+    role = "DEM"
+    crs_remedy = "put a .prj file beside it"
+    takes_tiles = False
+
+    def choose(self, headers: Sequence[Header]) -> list[Header]:
+        """Not pictures, nor the masks of bytes that come with a folder of heights."""
+        bands = [one for one in headers if len(one.colours) < 3]
+        if not bands:
+            raise MapError("it is a colour picture, not a band of heights")
+        return [one for one in bands if one.dtype != "uint8"] or bands
+
+    def bands(self, header: Header) -> tuple[int, ...]:  # noqa: ARG002
+        """The first."""
+        return (1,)
+
+    def convert(self, dataset: Any, raw: Array) -> tuple[Array, Array | None]:
+        """Metres, and which pixels are no void."""
+        unit_m = 0.3048 if (dataset.units[0] or "").lower() in _FEET else 1.0
+        heights = (raw.astype(np.float64) * dataset.scales[0] + dataset.offsets[0]) * unit_m
+        valid = (heights > _LOWEST_M) & (heights < _HIGHEST_M)
+        return np.where(valid, heights, 0).astype(np.float32), valid[..., 0]
+
+
 class Dem:
-    """Heights in the first band, in metres unless the file says feet."""
+    """A file or a folder of heights."""
 
     def __init__(self, path: str | PathLike[str], datum: Datum = Datum.SEA_LEVEL) -> None:
         self.datum = datum
-        self._raster = Raster(Path(path).expanduser(), "DEM")
-        dataset = self._raster.dataset
-        if dataset.count >= 3 and dataset.dtypes[0] == "uint8":
-            raise MapError(f"the DEM {path} is a colour picture, not a band of heights")
-        unit_m = 0.3048 if (dataset.units[0] or "").lower() in _FEET else 1.0
-        self._scale, self._offset = dataset.scales[0] * unit_m, dataset.offsets[0] * unit_m
+        self._raster = Raster(Path(path).expanduser(), _Heights())
         self._relief = lru_cache(maxsize=4)(self._read)
 
     def terrain(self, frame: LocalFrame, place_m: Array) -> Terrain:
@@ -44,17 +67,17 @@ class Dem:
     def _read(self, frame: LocalFrame, east_m: float, north_m: float) -> Relief | None:
         size = int(np.clip(3 * _SIDE_M / self._raster.resolution_m, 16, _MAX_SIZE))
         grid = Grid.centred(frame, np.array([east_m, north_m]), _SIDE_M, size)
-        piece = self._raster.read(grid, [1], Resampling.average)
-        if piece is None:
+        found = self._raster.read(grid)
+        if found is None:
             return None
-        heights = piece.values[..., 0].astype(np.float64) * self._scale + self._offset
-        valid = piece.valid & (heights > _LOWEST_M) & (heights < _HIGHEST_M)
-        if not valid.any():
+        heights = found[0][..., 0]
+        known = np.ones(heights.shape, bool) if found[1] is None else found[1]
+        if not known.any():
             return None
-        _, nearest = cv2.distanceTransformWithLabels(
-            (~valid).astype(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
-        )
-        filled = heights[valid][nearest - 1].astype(np.float32)
-        known = piece.onto(grid, valid.astype(np.float32))
-        known[[0, -1]] = known[:, [0, -1]] = 0
-        return Relief(grid, piece.onto(grid, filled, cv2.BORDER_REPLICATE), known, self.datum)
+        if not known.all():
+            _, nearest = cv2.distanceTransformWithLabels(
+                (~known).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+            )
+            heights = heights[known][nearest.astype(int) - 1]
+        known[[0, -1]] = known[:, [0, -1]] = False
+        return Relief(grid, heights, known.astype(np.float32), self.datum)

@@ -1,125 +1,197 @@
-"""Opens a georeferenced raster and finds the window that a grid on the ground needs."""
+"""A georeferenced raster of one sheet or thousands, resampled onto any grid on the ground."""
 
 from __future__ import annotations
 
-import threading
-import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pyproj
-import rasterio
-from rasterio.enums import Resampling
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
-from rasterio.vrt import WarpedVRT
-from rasterio.windows import Window
 
 from mopt_ros.arrays import Array
 from mopt_ros.errors import MapError
 from mopt_ros.geometry.grid import Grid, box_corners
-from mopt_ros.geometry.local_frame import distance_m
+from mopt_ros.maps.crs import Projection
+from mopt_ros.maps.sheet import BLOCK_PX, Pixels, Sheet, resampled, window
+from mopt_ros.maps.sources import Content, find_sheets
 
-# GDAL's own default is 5% of the machine's memory, which a long flight would fill.
-_BLOCK_CACHE_MB = 192
-
-
-@dataclass(frozen=True, eq=False)
-class Piece:
-    """A window of a raster: (h, w, bands) values, and which pixels have data."""
-
-    values: Array
-    valid: Array
-    piece_from_grid: Array
-
-    def onto(self, grid: Grid, values: Array, border: int = cv2.BORDER_CONSTANT) -> Array:
-        """An array of this piece's shape, resampled onto the grid that the piece was read for."""
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        size = (grid.width, grid.height)
-        return cv2.warpPerspective(
-            values, self.piece_from_grid, size, flags=flags, borderMode=border
-        )
+_CACHED_BLOCKS = 768  # 150 MB of colours
+# A sheet with this many times the detail that is asked for is read only where no other has data.
+_WASTEFUL = 32
 
 
 class Raster:
-    """Any raster that GDAL reads, in any CRS. `role` names it in messages."""
+    """A file, a folder or a URL, in any CRSs. Several threads may read it at once."""
 
-    def __init__(self, path: Path, role: str) -> None:
-        self.path, self._name = path, f"the {role} {path}"
-        self._lock = threading.Lock()
-        if not path.exists():
-            raise MapError(f"{self._name} does not exist")
+    def __init__(self, path: Path, content: Content, crs: str = "") -> None:
+        self.path = path
+        self.sheets, self._hash_files = find_sheets(path, content, crs)
+        by_crs = defaultdict(list)
+        for sheet in self.sheets:
+            by_crs[sheet.crs].append(sheet)
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", NotGeoreferencedWarning)
-                self.dataset = rasterio.open(path.resolve())
-            if self.dataset.transform.is_identity and (self.dataset.gcps[0] or self.dataset.rpcs):
-                self.dataset = WarpedVRT(self.dataset, resampling=Resampling.bilinear)
-        except RasterioError as error:
-            raise MapError(f"cannot read {self._name}: {error}") from error
-        if not self.dataset.crs or self.dataset.transform.is_identity:
-            raise MapError(f"{self._name} is not georeferenced: it needs a CRS and a position")
-        try:
-            self._to_crs = pyproj.Transformer.from_crs(4326, self.dataset.crs, always_xy=True)
-        except pyproj.exceptions.ProjError as error:
-            raise MapError(f"the CRS of {self._name} is not tied to the Earth") from error
-        middle = np.array([self.dataset.width, self.dataset.height]) / 2
-        centre, beside, below = self.pixel_to_geodetic(middle + np.array([[0, 0], [1, 0], [0, 1]]))
-        if not (abs(centre[0]) <= 90 and np.isfinite([beside, below]).all()):
-            raise MapError(f"the coordinates of {self._name} do not fit its CRS")
-        self.centre: tuple[float, float] = (float(centre[0]), float(centre[1]))
+            self._groups = [_Group(sheets) for sheets in by_crs.values()]
+        except MapError as error:
+            raise MapError(f"cannot place the {content.role} {path}: {error}") from error
+        self._blocks = lru_cache(maxsize=_CACHED_BLOCKS)(Sheet.block)
+        self.resolution_m = min(float(group.resolutions_m.min()) for group in self._groups)
+        """Of the finest sheet."""
+        places = np.concatenate([group.places for group in self._groups])
+        self._outline, (lat, lon) = places[0, :4], places[0, 4]
+        if len(places) > 1:
+            places = places[:, :4].reshape(-1, 2)
+            places = places[np.isfinite(places).all(axis=1)]
+            places[:, 1] = (places[:, 1] - lon + 180) % 360 - 180 + lon
+            (south, west), (north, east) = places.min(axis=0), places.max(axis=0)
+            self._outline = box_corners((west, north, east, south))[:, ::-1]
+            lat, lon = self._outline.mean(axis=0)
+        self.centre: tuple[float, float] = (float(lat), float((lon + 180) % 360 - 180))
         """Latitude and longitude."""
-        self.resolution_m = max(distance_m(*centre, *beside), distance_m(*centre, *below))
-
-    def pixel_to_geodetic(self, pixels: Array) -> Array:
-        """(n, 2) pixels of the raster to latitude and longitude."""
-        x, y = _apply(self.dataset.transform, *pixels.T)
-        lon, lat = self._to_crs.transform(x, y, direction="INVERSE")
-        return np.stack([lat, lon], axis=1)
 
     def outline(self) -> Array:
-        """The latitude and longitude of the four corners."""
-        return self.pixel_to_geodetic(box_corners((0, 0, self.dataset.width, self.dataset.height)))
+        """The latitude and longitude of four corners around all sheets."""
+        return self._outline.copy()
 
-    def read(self, grid: Grid, bands: Sequence[int], resampling: Resampling) -> Piece | None:
-        """The window under `grid`, at no more than twice the grid's detail; None off the raster."""
-        lat, lon = grid.frame.to_geodetic(grid.corners_m()).T
-        corners = np.stack(
-            _apply(~self.dataset.transform, *self._to_crs.transform(lon, lat)), axis=1
-        )
-        if not np.isfinite(corners).all():
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the files' contents, and of where and how they are read."""
+        # GDAL's versions spell one CRS in different ways, so places stand for it.
+        places = np.concatenate([group.places[:, 0] for group in self._groups]).round(6).tolist()
+        bands = sorted({getattr(sheet, "bands", ()) for sheet in self.sheets})
+        return hashlib.sha256(repr((self._hash_files(), places, bands)).encode()).hexdigest()
+
+    def read(self, grid: Grid) -> tuple[Array, Array | None] | None:
+        """(h, w, bands) values on `grid` and which have data (None for all); None for no data.
+
+        Where sheets overlap, the finest is on top.
+        """
+        sums, weights = None, np.zeros((grid.height, grid.width), np.uint8)
+        for sheet, outer in self._under(grid, grid.corners_m()):
+            part, corners, low, high = grid, outer, (0, 0), (grid.width, grid.height)
+            if len(self.sheets) > 1:
+                part, corners, low, high = _narrowed(grid, sheet, outer)
+            area = np.s_[low[1] : high[1], low[0] : high[0]]
+            if weights[area].size == 0 or (sums is not None and weights[area].min() == 255):
+                continue
+            piece = resampled(sheet, self._blocks, part, corners)
+            if piece is None:
+                continue
+            if sums is None and piece.weights is None and part is grid:
+                return piece.values, None
+            if sums is None:
+                kind = piece.values.dtype
+                sums = np.zeros((*weights.shape, piece.values.shape[2]), kind)
+            _lay_under(Pixels(sums[area], weights[area]), piece)
+        if sums is None:
             return None
-        low = np.floor(corners.min(axis=0) - 2).clip(0)
-        high = np.minimum(np.ceil(corners.max(axis=0) + 2), self.dataset.shape[::-1])
-        if (high <= low).any():
-            return None
-        shrink = max(1.0, np.linalg.norm(corners[1] - corners[0]) / grid.width)
-        size = np.ceil((high - low) / (shrink if shrink > 1.5 else 1))
-        window = Window(*low, *(high - low))
-        shape = (int(size[1]), int(size[0]))
-        try:
-            with self._lock, rasterio.Env(GDAL_CACHEMAX=_BLOCK_CACHE_MB * 2**20):
-                values = self.dataset.read(
-                    bands, window=window, out_shape=(len(bands), *shape), resampling=resampling
-                )
-                # A colour band alone may hold the nodata value in a pixel that has data.
-                masks = self.dataset.read_masks(
-                    bands, window=window, out_shape=(len(bands), *shape)
-                )
-        except RasterioError as error:
-            raise MapError(f"{self._name} is damaged: {error.__cause__ or error}") from error
-        # OpenCV puts pixel centres at whole numbers.
-        piece_from_grid = cv2.getPerspectiveTransform(
-            (box_corners((0, 0, grid.width, grid.height)) - 0.5).astype(np.float32),
-            ((corners - low) * size / (high - low) - 0.5).astype(np.float32),
-        )
-        return Piece(
-            cv2.merge(list(values)).reshape(*shape, -1), masks.any(axis=0), piece_from_grid
-        )
+        partial = np.nonzero((weights >= 128) & (weights < 255))
+        whole = sums[partial] * (255 / weights[partial][:, None])
+        sums[partial] = whole.round().clip(0, 255) if sums.dtype == np.uint8 else whole
+        # A lone sheet's edge is not drawn out, as there is no neighbour to meet.
+        lone = len(self.sheets) == 1 and self.sheets[0].solid
+        return sums, weights >= (255 if lone else 128)
+
+    def covers(self, grid: Grid) -> Array:
+        """Which of the grid's pixels have data at their centres. It decodes as little as it can."""
+        found = np.zeros(grid.height * grid.width, bool)
+        for sheet, pixels in self._under(grid, grid.centres_m().reshape(-1, 2)):
+            inside = ((pixels >= 0) & (pixels < (sheet.width, sheet.height))).all(axis=1) & ~found
+            if inside.any():
+                found[inside] = sheet.solid or self._has_data(sheet, pixels[inside].astype(int))
+        return found.reshape(grid.height, grid.width)
+
+    def _has_data(self, sheet: Sheet, pixels: Array) -> Array | bool:
+        low, high = pixels.min(axis=0), pixels.max(axis=0) + 1
+        if len(pixels) == 1 or (high - low).max() > BLOCK_PX:
+            return sheet.sketch(pixels)
+        piece = window(sheet, self._blocks, *sheet.level_for(1), *low.tolist(), *high.tolist())
+        if piece is None or piece.weights is None:
+            return piece is not None
+        x, y = (pixels - low).T
+        found: Array = piece.weights[y, x] > 0
+        return found
+
+    def _under(self, grid: Grid, points_m: Array) -> Iterator[tuple[Sheet, Array]]:
+        """The sheets near points on a grid, from the top down, with the points as their pixels."""
+        places = grid.frame.to_geodetic(points_m)
+        found = [one for group in self._groups for one in group.near(places)]
+        least_m = grid.resolution_m / _WASTEFUL
+        found.sort(key=lambda one: (0, one[0]) if one[0] > least_m else (1, -one[0]))
+        return ((sheet, sheet.to_pixels(points)) for _, sheet, points in found)
 
 
-def _apply(affine: rasterio.Affine, x: Array, y: Array) -> tuple[Array, Array]:
-    with np.errstate(invalid="ignore"):
-        return affine.a * x + affine.b * y + affine.c, affine.d * x + affine.e * y + affine.f
+class _Group:
+    """Sheets in one CRS."""
+
+    def __init__(self, sheets: Sequence[Sheet]) -> None:
+        self._sheets, self._projection = sheets, Projection(sheets[0].crs)
+        matrices = np.array([sheet.transform for sheet in sheets]).reshape(-1, 2, 3)
+        sizes = np.array([(sheet.width, sheet.height) for sheet in sheets])[:, None]
+        middle = sizes / 2 + np.array([[0, 0], [1, 0], [0, 1]])
+        pixels = np.concatenate([sizes * box_corners((0, 0, 1, 1)), middle], axis=1)
+        points = pixels @ matrices[..., :2].transpose(0, 2, 1) + matrices[:, None, :, 2]
+        self.places = self._projection.to_geodetic(points)
+        """For each sheet: its corners, its centre, and the pixels right of that and below it."""
+        centres, beside = self.places[:, [4, 4]], self.places[:, 5:]
+        plausible = np.isfinite(beside).all() and (np.abs(centres) <= (90, 360)).all()
+        if not plausible:
+            raise MapError("its coordinates do not fit its CRS")
+        steps_m = pyproj.Geod(ellps="WGS84").inv(*centres.T[::-1], *beside.T[::-1])[2]
+        self.resolutions_m: Array = steps_m.max(axis=0)
+        self._centres = points[:, 4]
+        pixel = np.abs(matrices[..., :2]).sum(axis=2)
+        self._reaches = np.ptp(points[:, :4], axis=1) / 2 + pixel
+
+    def near(self, places: Array) -> Iterator[tuple[float, Sheet, Array]]:
+        """For each sheet in the box around places: its resolution, itself, and them in its CRS."""
+        points = self._projection.from_geodetic(places)
+        if not np.isfinite(points).all():
+            return
+        low, high = points.min(axis=0), points.max(axis=0)
+        offsets = self._centres - (low + high) / 2
+        turns = self._projection.turns(offsets[:, 0])
+        offsets[:, 0] -= turns
+        near = np.abs(offsets) <= self._reaches + (high - low) / 2
+        for index in np.flatnonzero(near[:, 0] & near[:, 1]).tolist():
+            # Like sheets keep the order of their names, whatever their latitudes.
+            resolution_m = 2 ** (round(4 * np.log2(self.resolutions_m[index])) / 4)
+            yield resolution_m, self._sheets[index], points + np.array([turns[index], 0])
+
+
+def _narrowed(
+    grid: Grid, sheet: Sheet, corners: Array
+) -> tuple[Grid, Array, tuple[int, int], tuple[int, int]]:
+    """The part of a grid that a sheet reaches, its corners on the sheet, and where it lies."""
+    outer = box_corners((0, 0, grid.width, grid.height))
+    # From the first corner, as OpenCV's single precision is too little for a large sheet.
+    matrix = cv2.getPerspectiveTransform(
+        outer.astype(np.float32), (corners - corners[0]).astype(np.float32)
+    )
+    low = np.maximum(corners.min(axis=0) - 2, -1)
+    high = np.minimum(corners.max(axis=0) + 2, (sheet.width + 1, sheet.height + 1))
+    shared = box_corners((*low, *high)) - corners[0]
+    reach = cv2.perspectiveTransform(shared[None], np.linalg.inv(matrix))[0]
+    left, top = np.clip(reach.min(axis=0) - 1, 0, outer[2]).astype(int).tolist()
+    right, bottom = np.clip(reach.max(axis=0) + 2, 0, outer[2]).astype(int).tolist()
+    if (right - left, bottom - top) != (grid.width, grid.height):
+        grid = grid.part(left, top, right - left, bottom - top)
+        inner = box_corners((left, top, right, bottom))
+        corners = cv2.perspectiveTransform(inner[None], matrix)[0] + corners[0]
+    return grid, corners, (left, top), (right, bottom)
+
+
+def _lay_under(canvas: Pixels, piece: Pixels) -> None:
+    """Adds as much of a piece as each pixel has room for, so that two sheets' edges make one."""
+    assert canvas.weights is not None
+    offered = np.full_like(canvas.weights, 255) if piece.weights is None else piece.weights
+    taken, values = np.minimum(offered, 255 - canvas.weights), piece.values
+    if (taken < offered).any():
+        values = (values * (taken / np.maximum(offered, np.float32(1)))[..., None]).astype(
+            values.dtype
+        )
+    canvas.values[:] = cv2.add(canvas.values, values).reshape(values.shape)
+    canvas.weights[:] += taken

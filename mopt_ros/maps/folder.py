@@ -1,0 +1,109 @@
+"""Lists a folder of rasters, and remembers what is slow to learn of it until it changes."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import logging
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from rasterio.errors import RasterioError
+
+from mopt_ros.engines.bundle import FileSpec
+from mopt_ros.engines.cache import cache_dir
+from mopt_ros.errors import InputError, MapError
+from mopt_ros.files.atomic import replacing
+from mopt_ros.maps.datasets import environment
+from mopt_ros.maps.file_sheet import Header, headers_of
+
+FORMAT = 1
+MAX_FILES = 1_000_000
+_RASTERS = (
+    ".tif", ".tiff", ".jp2", ".j2k", ".jpg", ".jpeg", ".png", ".webp", ".gpkg", ".mbtiles", ".img",
+    ".ecw", ".sid", ".ntf", ".hgt", ".dt0", ".dt1", ".dt2", ".asc", ".dem", ".bil", ".flt", ".xyz",
+)  # fmt: skip
+# Less than this is learned again in a tenth of a second.
+_FEW_FILES, _FEW_BYTES = 32, 30_000_000
+_log = logging.getLogger(__name__)
+
+
+def file_names(folder: Path) -> list[str]:
+    """The files at any depth, relative and in order, without hidden ones."""
+    names: list[str] = []
+    seen = set()
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        status = Path(parent).stat()
+        if (status.st_dev, status.st_ino) in seen:
+            folders.clear()
+            continue
+        seen.add((status.st_dev, status.st_ino))
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        prefix = f"{parent}/"[len(str(folder)) + 1 :]
+        names += (prefix + name for name in files if not name.startswith("."))
+        if len(names) > MAX_FILES:
+            raise MapError(f"it holds more than the limit of {MAX_FILES:,} files")
+    return sorted(names)
+
+
+def folder_headers(folder: Path, names: Sequence[str]) -> list[Header]:
+    """Of the rasters among a folder's files. One that cannot be read is left out, and named."""
+    learned = _remembered("headers", folder, names, 0, lambda: _scan(folder, names))
+    for fault in learned["faults"]:
+        _log.warning("left out: %s", fault)
+    crss = learned["crss"]
+    return [
+        Header(name, crss[crs], place and tuple(place), width, height, tuple(colours), *rest)
+        for name, crs, place, width, height, colours, *rest in learned["headers"]
+    ]
+
+
+def contents_hash(folder: Path, names: Sequence[str]) -> str:
+    """The same for a copy of these files on another machine, and another after any change."""
+
+    def learn() -> str:
+        paths = (folder / name for name in names)
+        hashes = [FileSpec.of(path).sha256 for path in paths if path.is_file()]
+        return hashlib.sha256(repr(hashes).encode()).hexdigest()
+
+    return str(_remembered("hash", folder, names, 1, learn))
+
+
+def _scan(folder: Path, names: Sequence[str]) -> dict[str, Any]:
+    from tqdm import tqdm
+
+    rasters = [str(folder / name) for name in names if name.lower().endswith(_RASTERS)]
+    headers, faults = [], []
+    # GDAL would list the whole folder again for each file.
+    with environment(str(folder), GDAL_DISABLE_READDIR_ON_OPEN="TRUE"):
+        for name in tqdm(rasters, f"listing {folder}", unit="file", delay=1):
+            try:
+                headers += headers_of(name)
+            except (RasterioError, OSError, MapError) as error:
+                faults.append(f"{name}: {error}")
+    crss = {crs: number for number, crs in enumerate(dict.fromkeys(one.crs for one in headers))}
+    rows = [[header.name, crss[header.crs], *header[2:]] for header in headers]
+    return {"crss": list(crss), "headers": rows, "faults": faults}
+
+
+def _remembered(
+    what: str, folder: Path, names: Sequence[str], share_read: int, learn: Callable[[], Any]
+) -> Any:
+    stamps = []
+    for name in names:
+        with suppress(OSError):
+            status = os.stat(f"{folder}/{name}")  # noqa: PTH116 (Path takes four times as long)
+            stamps.append((name, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    if len(names) < _FEW_FILES and share_read * sum(stamp[1] for stamp in stamps) < _FEW_BYTES:
+        return learn()
+    key = hashlib.sha256(repr((str(folder), stamps)).encode()).hexdigest()[:24]
+    path = cache_dir() / "maps" / f"v{FORMAT}-{what}-{key}.json"
+    with suppress(OSError, ValueError):
+        return json.loads(path.read_bytes())
+    learned = learn()
+    with suppress(InputError), replacing(path) as partial:
+        partial.write_text(json.dumps(learned))
+    return learned
