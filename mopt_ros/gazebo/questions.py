@@ -1,0 +1,64 @@
+"""What the checked flight asks about a frame. Targets are drawn by lot, blind to the answers."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from mopt_ros.arrays import Array
+from mopt_ros.gazebo.survey import Target
+from mopt_ros.locate.prompt import Prompt
+
+# Of an object that a person could fairly box or name: its least side, and the share of its box
+# that it fills. One that the picture's edge cuts has no centre to be found.
+_LEAST_SIDE_PX, _LEAST_FILL = 12, 0.3
+
+
+@dataclass(frozen=True)
+class Question:
+    """`kind` is click, box or text; `label` is the target's in the survey."""
+
+    kind: str
+    label: int
+    about: str
+    prompt: Prompt
+
+
+def draw_questions(
+    labels: Array, targets: Sequence[Target], each: int, rng: np.random.Generator
+) -> list[Question]:
+    """Up to `each` prompts of every kind, all about different objects, for a picture of labels."""
+    seen = {
+        label: (targets[label - 1], window)
+        for label, window in enumerate(ndimage.find_objects(labels), 1)
+        if window
+    }
+    names = Counter(_words(target) for target, _ in seen.values() if not target.spot)
+    pools: dict[str, list[Question]] = {"text": [], "box": [], "click": []}
+    for label, (target, (rows, columns)) in seen.items():
+        mask, words = labels[rows, columns] == label, _words(target)
+        box = (float(columns.start), float(rows.start), float(columns.stop), float(rows.stop))
+        if 0 in box[:2] or rows.stop == labels.shape[0] or columns.stop == labels.shape[1]:
+            continue
+        if target.spot:
+            y, x = (np.argwhere(mask).mean(axis=0) + 0.5).tolist()
+            point = (box[0] + x, box[1] + y)
+            pools["click"].append(Question("click", label, words, Prompt(point=point)))
+        elif min(mask.shape) >= _LEAST_SIDE_PX and mask.mean() >= _LEAST_FILL:
+            pools["box"].append(Question("box", label, words, Prompt(box=box)))
+            if names[words] == 1:
+                pools["text"].append(Question("text", label, words, Prompt(text=words)))
+    drawn: dict[int, Question] = {}
+    for pool in pools.values():
+        fresh = [one for one in pool if targets[one.label - 1].thing.id not in drawn]
+        for index in rng.permutation(len(fresh))[:each]:
+            drawn[targets[fresh[index].label - 1].thing.id] = fresh[index]
+    return list(drawn.values())
+
+
+def _words(target: Target) -> str:
+    return f"the {target.thing.colour} {target.thing.kind}"
