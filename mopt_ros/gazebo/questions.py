@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
 
-from mopt_ros.arrays import Array
+from mopt_ros.arrays import Array, Box
 from mopt_ros.gazebo.survey import Target
 from mopt_ros.locate.prompt import Prompt
 
@@ -20,11 +21,13 @@ _LEAST_SIDE_PX, _LEAST_FILL = 12, 0.3
 
 @dataclass(frozen=True)
 class Question:
-    """`kind` is click, box or text; `label` is the target's in the survey."""
+    """`kind` is click, box or text; `label` and `box` are the target's in the survey."""
 
-    kind: str
     label: int
+    object_id: int
     about: str
+    box: Box
+    kind: str
     prompt: Prompt
 
 
@@ -44,19 +47,20 @@ def draw_questions(
         box = (float(columns.start), float(rows.start), float(columns.stop), float(rows.stop))
         if 0 in box[:2] or rows.stop == labels.shape[0] or columns.stop == labels.shape[1]:
             continue
+        question = partial(Question, label, target.thing.id, words, box)
         if target.spot:
             y, x = (np.argwhere(mask).mean(axis=0) + 0.5).tolist()
             point = (box[0] + x, box[1] + y)
-            pools["click"].append(Question("click", label, words, Prompt(point=point)))
+            pools["click"].append(question("click", Prompt(point=point)))
         elif min(mask.shape) >= _LEAST_SIDE_PX and mask.mean() >= _LEAST_FILL:
-            pools["box"].append(Question("box", label, words, Prompt(box=box)))
+            pools["box"].append(question("box", Prompt(box=box)))
             if names[words] == 1:
-                pools["text"].append(Question("text", label, words, Prompt(text=words)))
+                pools["text"].append(question("text", Prompt(text=words)))
     drawn: dict[int, Question] = {}
     for pool in pools.values():
-        fresh = [one for one in pool if targets[one.label - 1].thing.id not in drawn]
+        fresh = [one for one in pool if one.object_id not in drawn]
         for index in rng.permutation(len(fresh))[:each]:
-            drawn[targets[fresh[index].label - 1].thing.id] = fresh[index]
+            drawn[fresh[index].object_id] = fresh[index]
     return list(drawn.values())
 
 

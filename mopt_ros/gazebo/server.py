@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import json
 import os
 import shutil
@@ -15,6 +16,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
+
+from mopt_ros.arrays import Array
 from mopt_ros.errors import MoptError
 from mopt_ros.gazebo.world import NAME, SDF_FILE
 
@@ -26,9 +30,15 @@ _PATIENCE_S = 300.0
 _STEPS_A_SECOND = 500
 
 
-def nanoseconds(stamp: Message) -> int:
-    """A gz.msgs.Time."""
-    return int(stamp.get("sec", 0)) * 10**9 + int(stamp.get("nsec", 0))
+def time_of(stamp: Message) -> float:
+    """A gz.msgs.Time in seconds."""
+    return int(stamp.get("sec", 0)) + int(stamp.get("nsec", 0)) / 10**9
+
+
+def pixels(image: Message) -> Array:
+    """A gz.msgs.Image of bytes, as (height, width, channels)."""
+    data = np.frombuffer(base64.b64decode(image["data"]), np.uint8)
+    return data.reshape(image["height"], image["width"], -1)
 
 
 class Server:
@@ -79,16 +89,12 @@ class Server:
         if "data: true" not in reply.stdout:
             raise MoptError(f"Gazebo does not run on: {reply.stderr.strip()} (see {self._log})")
 
-    def check(self) -> None:
-        """MoptError if the server has ended."""
-        if self._server.poll() is not None:
-            raise MoptError(f"Gazebo has stopped: see {self._log}")
-
     def wait(self, what: str, arrived: Callable[[], object]) -> None:
         """Until `arrived()` is true."""
         deadline = time.monotonic() + _PATIENCE_S
         while not arrived():
-            self.check()
+            if self._server.poll() is not None:
+                raise MoptError(f"Gazebo has stopped: see {self._log}")
             if time.monotonic() > deadline:
                 raise MoptError(f"waited {_PATIENCE_S:.0f} s in vain for {what}: see {self._log}")
             time.sleep(0.02)

@@ -15,15 +15,14 @@ import numpy as np
 
 from mopt_ros.arrays import Array
 from mopt_ros.gazebo.drone import Drone
+from mopt_ros.gazebo.server import Message, Server, pixels, time_of
 from mopt_ros.gazebo.surfaces import write_faces
 from mopt_ros.gazebo.world import Extras
 from mopt_ros.sim import Town, TownObject
 from mopt_ros.sim.mesh import Seen
 from mopt_ros.sim.shapes import lifted
 
-LABELS_TOPIC = "/drone/survey/image/labels_map"
-PLACES_TOPIC = "/survey/navsat"
-
+_PLACES_TOPIC = "/survey/navsat"
 _LABELS = 255
 _SPOTS, _SPOT_REACH_M, _SPOT_RADIUS_M = 60, 140.0, 0.4
 _SKIN_M = 0.03
@@ -80,7 +79,7 @@ def write_survey(folder: Path, targets: Sequence[Target], drone: Drone) -> Extra
         </visual>
         <sensor name="{label}" type="navsat">
           <pose>{" ".join(map(str, target.place_m.tolist()))} 0 0 0</pose>
-          <topic>{PLACES_TOPIC}</topic>
+          <topic>{_PLACES_TOPIC}</topic>
           <update_rate>{drone.rate_hz}</update_rate>
         </sensor>"""
         for label, target in enumerate(targets, 1)
@@ -93,6 +92,26 @@ def write_survey(folder: Path, targets: Sequence[Target], drone: Drone) -> Extra
     </model>"""
     semantic = "<segmentation_type>semantic</segmentation_type>"
     return Extras(model, drone.camera_sdf("survey", "segmentation", semantic))
+
+
+class Survey:
+    """Hears a running world's survey. `places` has each label's latitude and longitude."""
+
+    def __init__(self, server: Server) -> None:
+        self.places: dict[int, tuple[float, float]] = {}
+        self.time_s = -1.0
+        """Of `labels`; negative before the first picture."""
+        self.labels: Array = np.zeros((0, 0), np.uint8)
+        server.listen("/drone/survey/image/labels_map", self._hear_labels)
+        server.listen(_PLACES_TOPIC, self._hear_place)
+
+    def _hear_labels(self, image: Message) -> None:
+        self.labels = pixels(image)[..., 0]
+        self.time_s = time_of(image["header"]["stamp"])
+
+    def _hear_place(self, fix: Message) -> None:
+        label = int(fix["frameId"].rpartition("::")[2])
+        self.places[label] = fix["latitudeDeg"], fix["longitudeDeg"]
 
 
 def _fan(thing: TownObject) -> Array:

@@ -1,0 +1,59 @@
+"""Gazebo, ros_gz_bridge and the agent, on simulated time. `docs/gazebo.md` has the rest."""
+
+from pathlib import Path
+
+from launch import Action, LaunchContext, LaunchDescription
+from launch.actions import (
+    DeclareLaunchArgument,
+    ExecuteProcess,
+    IncludeLaunchDescription,
+    OpaqueFunction,
+    SetEnvironmentVariable,
+    Shutdown,
+    UnsetLaunchConfiguration,
+)
+from launch.substitutions import EnvironmentVariable
+from launch_ros.actions import Node
+
+from mopt_ros.gazebo.launching import ARGUMENTS, plan_gazebo
+from mopt_ros.nodes.launch_plan import NAMESPACE
+
+_SHARE = Path(__file__).parents[1]
+_PROFILES = "FASTRTPS_DEFAULT_PROFILES_FILE"
+
+
+def _actions(context: LaunchContext) -> list[Action]:
+    command, arguments = plan_gazebo(context.launch_configurations)
+    large_images = str(_SHARE / "config" / "fastdds_shm.xml")
+    return [
+        SetEnvironmentVariable(
+            _PROFILES, EnvironmentVariable(_PROFILES, default_value=large_images)
+        ),
+        # The agent's launch file would see these too, and knows no such arguments.
+        *(UnsetLaunchConfiguration(name) for name in ARGUMENTS),
+        IncludeLaunchDescription(
+            str(_SHARE / "launch" / "agent.launch.py"), launch_arguments=arguments.items()
+        ),
+        Node(
+            package="ros_gz_bridge",
+            executable="parameter_bridge",
+            namespace=NAMESPACE,
+            parameters=[{"config_file": str(_SHARE / "config" / "gazebo_bridge.yaml")}],
+            output="screen",
+            on_exit=Shutdown(),
+        ),
+        ExecuteProcess(cmd=command, name="gazebo", output="screen", on_exit=Shutdown()),
+    ]
+
+
+def generate_launch_description() -> LaunchDescription:
+    """Any argument of agent.launch.py may be given too."""
+    return LaunchDescription(
+        [
+            *(
+                DeclareLaunchArgument(name, default_value=default, description=description)
+                for name, (default, description) in ARGUMENTS.items()
+            ),
+            OpaqueFunction(function=_actions),
+        ]
+    )
