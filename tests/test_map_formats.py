@@ -6,6 +6,7 @@ import logging
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pyproj
@@ -355,7 +356,12 @@ def test_overviews_on_the_network_are_not_fetched(tmp_path, server, prefix):
         f'<PAMDataset><Metadata domain="OVERVIEWS"><MDI key="OVERVIEW_FILE">{prefix}{url}</MDI>'
         "</Metadata></PAMDataset>"
     )
-    assert GROUND.error(SatelliteMap(path), GROUND.grid(size=60)) < 4
+    with pytest.raises(MapError, match="not a file on this machine"):
+        SatelliteMap(path)
+    (tmp_path / "map.tif.aux.xml").unlink()
+    (tmp_path / "map.tif.ovr").write_text(vrt(prefix + url).replace('"384"', '"192"'))
+    with suppress(MapError):
+        SatelliteMap(path).read(GROUND.grid(size=60))
     assert not requests
 
 

@@ -9,14 +9,17 @@ from typing import Any
 from xml.etree import ElementTree
 
 import rasterio
+from rasterio._err import CPLE_BaseError
 from rasterio.enums import MaskFlags, Resampling
-from rasterio.errors import NotGeoreferencedWarning
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 from rasterio.session import DummySession
 from rasterio.vrt import WarpedVRT
 
 from mopt_ros.errors import MapError
 
+FAULTS = (RasterioError, CPLE_BaseError, OSError, UnicodeError)
+"""What reading a bad file raises."""
 # Formats that hold their own pixels, unlike WMS, WMTS, STAC and other descriptions of a service.
 _DRIVERS = [
     "GTiff", "VRT", "PNG", "JPEG", "GPKG", "MBTiles", "JP2OpenJPEG", "JP2KAK", "JP2ECW", "ECW",
@@ -57,6 +60,9 @@ def open_dataset(name: str) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
         dataset = DatasetReader(name, driver=_DRIVERS)
+    overviews = dataset.get_tag_item("OVERVIEW_FILE", "OVERVIEWS") or ""
+    if re.search("/vsi|://", overviews) and not url_in(name):
+        raise MapError(f"{name} points at {overviews}, which is not a file on this machine")
     if dataset.transform.is_identity and dataset.gcps[0]:
         solid = dataset.mask_flag_enums[0] == [MaskFlags.all_valid]
         return WarpedVRT(dataset, resampling=Resampling.bilinear, add_alpha=solid)

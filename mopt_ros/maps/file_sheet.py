@@ -14,12 +14,11 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 from rasterio.enums import ColorInterp, Compression, MaskFlags, Resampling
-from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
 from mopt_ros.arrays import Array
 from mopt_ros.errors import MapError
-from mopt_ros.maps.datasets import environment, open_dataset
+from mopt_ros.maps.datasets import FAULTS, environment, open_dataset
 from mopt_ros.maps.sheet import BLOCK_PX, Pixels, Sheet
 
 _OPEN_FILES = 64
@@ -89,7 +88,7 @@ class Files:
         try:
             with self._lock, environment(name):
                 yield self._open(name)
-        except (RasterioError, OSError) as error:
+        except FAULTS as error:
             raise MapError(f"{self._title} is damaged: {error.__cause__ or error}") from error
 
 

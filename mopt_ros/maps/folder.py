@@ -11,13 +11,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from rasterio.errors import RasterioError
 
 from mopt_ros.engines.bundle import FileSpec
 from mopt_ros.engines.cache import cache_dir
 from mopt_ros.errors import InputError, MapError
 from mopt_ros.files.atomic import replacing
-from mopt_ros.maps.datasets import environment
+from mopt_ros.maps.datasets import FAULTS, environment
 from mopt_ros.maps.file_sheet import Header, headers_of
 
 FORMAT = 1
@@ -82,7 +81,7 @@ def _scan(folder: Path, names: Sequence[str]) -> dict[str, Any]:
         for name in tqdm(rasters, f"listing {folder}", unit="file", delay=1):
             try:
                 headers += headers_of(name)
-            except (RasterioError, OSError, MapError) as error:
+            except (*FAULTS, MapError) as error:
                 faults.append(f"{name}: {error}")
     crss = {crs: number for number, crs in enumerate(dict.fromkeys(one.crs for one in headers))}
     rows = [[header.name, crss[header.crs], *header[2:]] for header in headers]

@@ -7,12 +7,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-from rasterio.errors import RasterioError
 
 from mopt_ros.arrays import Array
 from mopt_ros.errors import MapError
 from mopt_ros.maps.crs import same_crs
-from mopt_ros.maps.datasets import environment, open_dataset, url_in
+from mopt_ros.maps.datasets import FAULTS, environment, open_dataset, url_in
 from mopt_ros.maps.file_sheet import Files, FileSheet, Header, headers_of
 from mopt_ros.maps.folder import contents_hash, file_names, folder_headers
 from mopt_ros.maps.sheet import Sheet
@@ -55,7 +54,7 @@ def find_sheets(path: Path, content: Content, crs: str) -> tuple[list[Sheet], Ca
         with environment(name):
             headers = headers_of(name)
         return _file_sheets(headers, content, crs, Files(title)), lambda: _file_hash(name)
-    except (RasterioError, OSError, MapError) as error:
+    except (*FAULTS, MapError) as error:
         raise MapError(f"cannot read {title}: {error}") from error
 
 
