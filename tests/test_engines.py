@@ -2,15 +2,18 @@ import json
 import os
 import shutil
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 from test_export import tiny
 
 from mopt_ros.engines import Bundle, Engines, cache, default_bundle_dir, find_bundle
-from mopt_ros.engines.onnx_backend import thread_count
-from mopt_ros.engines.reference import find_mismatch
+from mopt_ros.engines.bundle import FORMAT
+from mopt_ros.engines.onnx_backend import OnnxSession, thread_count
+from mopt_ros.engines.reference import TOLERANCES, find_mismatch
 from mopt_ros.errors import BundleError, EngineError, InputError
 from mopt_training.export import write_bundle
 
@@ -37,7 +40,8 @@ def test_shipped_graphs_agree_with_pytorch(bundle):
     assert bundle.graphs
     for graph in bundle.graphs.values():
         inputs, expected = bundle.reference(graph)
-        assert find_mismatch(engines.run(graph.name, **inputs), expected, 2e-3) is None
+        found = engines.run(graph.name, **inputs)
+        assert find_mismatch(found, expected, TOLERANCES["int8"]) is None
 
 
 @pytest.mark.parametrize(
@@ -46,10 +50,10 @@ def test_shipped_graphs_agree_with_pytorch(bundle):
         ("manifest.json", None, "not a model bundle"),
         ("manifest.json", "{", "cannot read"),
         ("manifest.json", "[]", "cannot read"),
-        ("manifest.json", json.dumps({"format": 1}), "cannot read"),
+        ("manifest.json", json.dumps({"format": FORMAT}), "cannot read"),
         ("manifest.json", json.dumps({"format": 99}), "has format 99"),
-        ("tiny.onnx", None, "missing or incomplete"),
-        ("tiny.onnx", "half", "missing or incomplete"),
+        ("tiny.int8.onnx", None, "missing or incomplete"),
+        ("tiny.int8.onnx", "half", "missing or incomplete"),
     ],
 )
 def test_broken_bundle_is_refused(small, name, text, complaint):
@@ -61,7 +65,7 @@ def test_broken_bundle_is_refused(small, name, text, complaint):
 
 
 def test_a_changed_byte_is_found_when_the_graph_loads(small):
-    path = small.file("tiny.onnx")
+    path = small.file("tiny.int8.onnx")
     path.write_bytes(path.read_bytes()[:-1] + b"?")
     engines = Engines(Bundle.open(small.directory), "onnxruntime")
     with pytest.raises(BundleError, match="damaged"):
@@ -121,6 +125,47 @@ def test_new_weights_get_a_new_bundle(weights):
     before = default_bundle_dir()
     weights.write_text("two")
     assert default_bundle_dir() != before
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "changes"),
+    [
+        ("mopt_training/networks/mopt.py", "nn.ReLU", "nn.GELU", True),
+        ("mopt_training/forms/int8.py", "= 64", "= 63", True),
+        ("mopt_ros/locate/descriptors.py", "\nTILE_PX = ", "\nTILE_PX = 2 * ", True),
+        ("mopt_ros/locate/descriptors.py", "import", "import ", False),
+    ],
+)
+def test_new_graphs_get_a_new_bundle(weights, tmp_path, monkeypatch, name, old, new, changes):
+    root, before = Path(__file__).parents[1], default_bundle_dir()
+    shutil.copytree(root / "training/mopt_training", tmp_path / "mopt_training")
+    shutil.copytree(root / "mopt_ros/locate", tmp_path / "mopt_ros/locate")
+    monkeypatch.setattr(cache, "_PACKAGE", tmp_path / "mopt_ros")
+    assert default_bundle_dir() == before
+    (tmp_path / name).write_text((tmp_path / name).read_text().replace(old, new))
+    assert (default_bundle_dir() != before) == changes
+
+
+def test_every_size_that_shapes_a_graph_is_in_the_key():
+    assert {text.partition(" = ")[0] for text in cache.graph_recipe()} >= set(cache.GRAPH_SIZES)
+
+
+def test_the_report_names_the_back_end_and_why(small, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tensorrt", None)
+    report = Engines(small, threads=3).report
+    assert report.startswith("onnxruntime")
+    assert report.endswith("3 threads, because TensorRT is not installed")
+    with pytest.raises(InputError, match="at least 1 thread"):
+        Engines(small, threads=0)
+
+
+def test_two_threads_run_one_graph_at_once(small, monkeypatch):
+    both, run = threading.Barrier(2, timeout=20), OnnxSession.run
+    monkeypatch.setattr(OnnxSession, "run", lambda *given: (both.wait(), run(*given)))
+    engines = Engines(small, "onnxruntime")
+    with ThreadPoolExecutor(2) as pool:
+        arrivals = pool.map(lambda _: engines.run("tiny", **INPUTS)[0], range(2))
+    assert sorted(arrivals) == [0, 1]
 
 
 def test_a_copied_bundle_needs_no_torch(weights, small, monkeypatch):

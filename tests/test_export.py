@@ -11,7 +11,8 @@ from torch import nn
 
 from mopt_ros.engines import Bundle, Engines
 from mopt_ros.errors import BundleError
-from mopt_training.export import OPSET, Graph, write_bundle
+from mopt_training.export import Graph, write_bundle
+from mopt_training.forms.draft import OPSET
 
 IMAGE = np.random.default_rng(0).integers(0, 256, (1, 8, 8, 3), dtype=np.uint8)
 
@@ -48,8 +49,8 @@ def test_exported_graph_agrees_with_pytorch_on_new_inputs(tmp_path):
     image, token = 255 - IMAGE, np.array([4], np.int32)
     features, mean = graph.module(torch.from_numpy(image), torch.from_numpy(token))
     found = engines.run("tiny", image=image, token=token)
-    np.testing.assert_allclose(found["features"], features.detach(), atol=1e-5)
-    np.testing.assert_allclose(found["mean"], mean.detach(), atol=1e-5)
+    np.testing.assert_allclose(found["features"], features.detach(), atol=1e-3)  # 16-bit tables
+    np.testing.assert_allclose(found["mean"], mean.detach(), atol=1e-3)
 
 
 def test_bundle_has_files_manifest_and_progress(tmp_path, capsys):
@@ -58,7 +59,10 @@ def test_bundle_has_files_manifest_and_progress(tmp_path, capsys):
     manifest = json.loads((bundle.directory / "manifest.json").read_text())
     assert bundle.file("tokenizer.json").read_text() == "{}"
     assert manifest["graphs"][0]["inputs"]["image"] == {"dtype": "uint8", "shape": [1, 8, 8, 3]}
-    assert set(manifest["files"]) == {"tiny.onnx", "tiny.reference.npz", "tokenizer.json"}
+    assert set(manifest["files"]) == {
+        "tiny.int8.onnx", "tiny.fp16.onnx", "tiny.fp32.onnx", "tiny.weights", "tiny.reference.npz",
+        "tokenizer.json",
+    }  # fmt: skip
     printed = capsys.readouterr()
     assert "tiny" in printed.err
     assert printed.out == ""
@@ -140,7 +144,7 @@ def test_the_later_of_two_automatic_exports_keeps_the_earlier_ones_bundle(tmp_pa
 def test_shipped_graphs_are_static_with_whole_layer_normalization(bundle):
     operators = set()
     for graph in bundle.graphs.values():
-        model = onnx.load(bundle.directory / graph.onnx_file)
+        model = onnx.load(bundle.directory / graph.form_file("fp16"), load_external_data=False)
         assert [opset.version for opset in model.opset_import] == [OPSET]
         for value in model.graph.input:
             shape = tuple(size.dim_value for size in value.type.tensor_type.shape.dim)

@@ -69,4 +69,5 @@ def _export(options: argparse.Namespace) -> None:
 def _build_engines(options: argparse.Namespace) -> None:
     from mopt_ros.engines import build_engines, find_bundle
 
-    print(*build_engines(find_bundle(options.bundle)), sep="\n")
+    for line in build_engines(find_bundle(options.bundle)):
+        print(line, flush=True)

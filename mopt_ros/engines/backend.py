@@ -10,7 +10,10 @@ from mopt_ros.engines.bundle import Bundle, GraphSpec
 
 
 class Session(Protocol):
-    """One loaded graph, used by one thread at a time."""
+    """One loaded graph, which any thread may run."""
+
+    remark: str
+    """How it falls short of its back end's best, and why; empty if it does not."""
 
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         """Outputs that the caller owns, for inputs of the right types and shapes."""
@@ -20,6 +23,8 @@ class Backend(Protocol):
     """A way to run the graphs of a bundle."""
 
     name: str
+    summary: str
+    """Its version, device and precision."""
 
     def load(self, bundle: Bundle, graph: GraphSpec) -> Session:
         """The graph, ready to run; EngineError if it cannot be trusted."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ import numpy as np
 from mopt_ros.arrays import Array
 from mopt_ros.errors import BundleError
 
-FORMAT = 1
+FORMAT = 2
 """Raise it when the layout, or the meaning of any graph's tensors, changes."""
 
 MANIFEST = "manifest.json"
@@ -33,6 +34,11 @@ class TensorSpec:
     def __str__(self) -> str:
         return f"{self.dtype}{list(self.shape)}"
 
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return math.prod(self.shape) * np.dtype(self.dtype).itemsize
+
     @classmethod
     def of(cls, array: Array) -> TensorSpec:
         """The description of this array."""
@@ -49,8 +55,17 @@ class GraphSpec:
 
     @property
     def onnx_file(self) -> str:
-        """The name of the graph's file in a bundle."""
-        return f"{self.name}.onnx"
+        """The name of the file that ONNX Runtime runs."""
+        return self.form_file("int8")
+
+    def form_file(self, precision: str) -> str:
+        """The name of the graph's file in `int8`, or for TensorRT in `fp16` or `fp32`."""
+        return f"{self.name}.{precision}.onnx"
+
+    @property
+    def weights_file(self) -> str:
+        """The name of the file with the weights that TensorRT's two forms share."""
+        return f"{self.name}.weights"
 
     @property
     def reference_file(self) -> str:

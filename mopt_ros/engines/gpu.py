@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ctypes
-import math
+import threading
 import weakref
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,52 +20,91 @@ _DEVICE = 0  # CUDA_VISIBLE_DEVICES chooses among several
 
 
 @dataclass(frozen=True, eq=False)
-class Buffer:
-    """A tensor in page-locked host memory, and the address of its twin on the device."""
+class DeviceMemory:
+    """Memory on the device, which is freed along with this object."""
 
-    host: Array
-    device: int
+    address: int
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """An executable CUDA graph, which is destroyed along with this object."""
+
+    handle: Any
 
 
 class Gpu:
     """One device and one stream. `cudart` is NVIDIA's module `cuda.bindings.runtime`."""
 
     def __init__(self, cudart: Any) -> None:
-        self._cudart = cudart
+        self._cudart, self._lock = cudart, threading.Lock()
         self.select()
-        properties = self._call("cudaGetDeviceProperties", _DEVICE)
-        self.name = f"{properties.name.decode()} sm{properties.major}{properties.minor}"
-        self.stream = int(self._call("cudaStreamCreate"))
+        found = self._call("cudaGetDeviceProperties", _DEVICE)
+        # Every Orin has one name and architecture, so the count of multiprocessors tells which.
+        self.name = (
+            f"{found.name.decode()} sm{found.major}{found.minor} x{found.multiProcessorCount}"
+        )
+        # Work on the default stream, such as a build, would else spoil a recording.
+        self.stream = int(self._call("cudaStreamCreateWithFlags", cudart.cudaStreamNonBlocking))
         self._release_with(self, cudart.cudaStreamDestroy, self.stream)
 
     def select(self) -> None:
         """Make this the calling thread's device."""
         self._call("cudaSetDevice", _DEVICE)
 
-    def allocate(self, spec: TensorSpec) -> Buffer:
-        """Memory on both sides, which is freed along with the returned object."""
-        size = math.prod(spec.shape) * np.dtype(spec.dtype).itemsize
-        address = int(self._call("cudaMallocHost", size))
-        memory = (ctypes.c_byte * size).from_address(address)
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """The stream, for the calling thread alone."""
+        with self._lock:
+            self.select()
+            yield
+
+    def allocate(self, spec: TensorSpec) -> DeviceMemory:
+        """Room for a tensor on the device."""
+        memory = DeviceMemory(int(self._call("cudaMalloc", spec.size)))
+        self._release_with(memory, self._cudart.cudaFree, memory.address)
+        return memory
+
+    def allocate_pinned(self, spec: TensorSpec) -> Array:
+        """Zeros in page-locked host memory, which is freed along with the array."""
+        address = int(self._call("cudaMallocHost", spec.size))
+        memory = (ctypes.c_byte * spec.size).from_address(address)
         self._release_with(memory, self._cudart.cudaFreeHost, address)
-        host = np.frombuffer(memoryview(memory), spec.dtype).reshape(spec.shape)
-        buffer = Buffer(host, int(self._call("cudaMalloc", size)))
-        self._release_with(buffer, self._cudart.cudaFree, buffer.device)
-        return buffer
+        ctypes.memset(address, 0, spec.size)
+        return np.frombuffer(memoryview(memory), spec.dtype).reshape(spec.shape)
 
-    def upload(self, buffer: Buffer) -> None:
+    def upload(self, host: Array, device: DeviceMemory) -> None:
         """Queue a copy to the device."""
-        kind, host = self._cudart.cudaMemcpyKind.cudaMemcpyHostToDevice, buffer.host
+        kind = self._cudart.cudaMemcpyKind.cudaMemcpyHostToDevice
         self._call(
-            "cudaMemcpyAsync", buffer.device, host.ctypes.data, host.nbytes, kind, self.stream
+            "cudaMemcpyAsync", device.address, host.ctypes.data, host.nbytes, kind, self.stream
         )
 
-    def download(self, buffer: Buffer) -> None:
+    def download(self, device: DeviceMemory, host: Array) -> None:
         """Queue a copy to the host."""
-        kind, host = self._cudart.cudaMemcpyKind.cudaMemcpyDeviceToHost, buffer.host
+        kind = self._cudart.cudaMemcpyKind.cudaMemcpyDeviceToHost
         self._call(
-            "cudaMemcpyAsync", host.ctypes.data, buffer.device, host.nbytes, kind, self.stream
+            "cudaMemcpyAsync", host.ctypes.data, device.address, host.nbytes, kind, self.stream
         )
+
+    def record(self, enqueue: Callable[[], None]) -> Recording:
+        """All that `enqueue` queues, as one launch. None of it is run now."""
+        # In the global mode, another thread's allocation would spoil the recording.
+        mode = self._cudart.cudaStreamCaptureMode.cudaStreamCaptureModeThreadLocal
+        self._call("cudaStreamBeginCapture", self.stream, mode)
+        with ExitStack() as cleanup:
+            try:
+                enqueue()
+            finally:
+                graph = self._call("cudaStreamEndCapture", self.stream)
+                cleanup.callback(self._cudart.cudaGraphDestroy, graph)
+            recording = Recording(self._call("cudaGraphInstantiate", graph, 0))
+        self._release_with(recording, self._cudart.cudaGraphExecDestroy, recording.handle)
+        return recording
+
+    def replay(self, recording: Recording) -> None:
+        """Queue the recorded work."""
+        self._call("cudaGraphLaunch", recording.handle, self.stream)
 
     def wait(self) -> None:
         """Block until all queued work is done."""
@@ -76,10 +117,11 @@ class Gpu:
         except RuntimeError as error:
             raise EngineError(f"CUDA's {function} failed: {error}") from error
         if status != self._cudart.cudaError_t.cudaSuccess:
+            self._cudart.cudaGetLastError()  # clears it, or TensorRT would take it for its own
             raise EngineError(f"CUDA's {function} failed: {status.name}")
         return results[0] if results else None
 
     @staticmethod
-    def _release_with(owner: object, release: Any, handle: int) -> None:
+    def _release_with(owner: object, release: Any, handle: Any) -> None:
         # At exit the driver frees everything, and a worker thread may still be using it.
         weakref.finalize(owner, release, handle).atexit = False

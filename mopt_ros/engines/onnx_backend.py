@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import onnxruntime
 
@@ -23,18 +24,25 @@ def thread_count() -> int:
     return min(int(asked) or allowed, allowed) if asked.isdecimal() else allowed
 
 
-class OnnxSession:
-    """One ONNX file, loaded."""
+def session_options(threads: int | None = None) -> Any:
+    """ONNX Runtime's options for a quiet session with that many threads to each run."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads or thread_count()
+    # Each graph has its own threads; spinning ones would starve the graph that runs next.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.log_severity_level = 3  # errors only
+    return options
 
-    def __init__(self, path: Path) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = thread_count()
-        # Each graph has its own threads; spinning ones would starve the graph that runs next.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        options.log_severity_level = 3  # errors only
+
+class OnnxSession:
+    """One ONNX file, loaded. Several threads may run it at once."""
+
+    remark = ""
+
+    def __init__(self, path: Path, threads: int | None = None) -> None:
         try:
             self._session = onnxruntime.InferenceSession(
-                str(path), options, providers=["CPUExecutionProvider"]
+                str(path), session_options(threads), providers=["CPUExecutionProvider"]
             )
         except Exception as error:  # its errors share no other base
             raise EngineError(f"ONNX Runtime cannot load {path}: {error}") from error
@@ -50,6 +58,13 @@ class OnnxBackend:
 
     name = "onnxruntime"
 
+    def __init__(self, threads: int | None = None) -> None:
+        self._threads = threads or thread_count()
+        self.summary = (
+            f"onnxruntime {onnxruntime.__version__} on the CPU in int8, "
+            f"{self._threads} thread{'s' * (self._threads > 1)}"
+        )
+
     def load(self, bundle: Bundle, graph: GraphSpec) -> OnnxSession:
         """The graph, ready to run."""
-        return OnnxSession(bundle.file(graph.onnx_file))
+        return OnnxSession(bundle.file(graph.onnx_file), self._threads)

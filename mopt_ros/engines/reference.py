@@ -9,15 +9,20 @@ import numpy as np
 from mopt_ros.arrays import Array
 from mopt_ros.engines.bundle import TensorSpec
 
+TOLERANCES = {"fp32": 0.005, "fp16": 0.02, "int8": 0.2}
+"""By precision, a few times what rounding causes. A wrongly fused layer is off by 0.1 to 1."""
+_OUTLIER = 20
+
 
 def find_mismatch(
     outputs: Mapping[str, Array], expected: Mapping[str, Array], tolerance: float
 ) -> str | None:
     """How the outputs differ from the expected ones, or None if they agree.
 
-    Integers must be equal. Each float may be off by `tolerance` times the sum of its own size and
-    the tensor's typical size. That is a median, so a few huge values (masked logits, a ViT's
-    outlier channels) cannot hide errors in the rest.
+    Integers must be equal. A float's error is relative to the sum of its own size and the tensor's
+    typical size. That is a median, so a few huge values (masked logits, a ViT's outlier channels)
+    cannot hide errors in the rest. The errors' root mean square may reach `tolerance`, and a single
+    one twenty times that.
     """
     for name, wanted in expected.items():
         found = outputs[name]
@@ -31,7 +36,8 @@ def find_mismatch(
             return f"'{name}' is not finite"
         size = np.abs(wanted)
         typical = np.median(size[size > 0]) if size.any() else 1.0
-        error = float(np.max(np.abs(found - wanted) / (size + typical)))
+        errors = np.abs(found - wanted) / (size + typical)
+        error = max(float(np.sqrt(np.mean(errors**2))), float(errors.max()) / _OUTLIER)
         if error > tolerance:
             return f"'{name}' has a relative error of {error:.2g}, above {tolerance:g}"
     return None

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import logging
 import threading
+from collections.abc import Iterator
 from importlib.util import find_spec
-from pathlib import Path
 
 from mopt_ros.arrays import Array
 from mopt_ros.engines.backend import Backend, Session
@@ -21,20 +21,36 @@ _log = logging.getLogger(__name__)
 class Engines:
     """The graphs of one bundle. Each loads on first use, and any thread may run it.
 
-    `auto` means TensorRT where it is installed and has a GPU, and ONNX Runtime elsewhere.
+    `auto` means TensorRT where it is installed and has a GPU, and ONNX Runtime elsewhere and for
+    any graph that TensorRT gets wrong. `threads` is how many ONNX Runtime gives to each run.
     """
 
-    def __init__(self, bundle: Bundle, backend: str = "auto") -> None:
-        self.bundle = bundle
-        self._backend = _open_backend(backend)
+    def __init__(self, bundle: Bundle, backend: str = "auto", threads: int | None = None) -> None:
+        if backend not in BACKENDS:
+            raise InputError(f"there is no back end '{backend}': choose from {', '.join(BACKENDS)}")
+        if threads is not None and threads < 1:
+            raise InputError(f"a graph needs at least 1 thread, not {threads}")
+        self.bundle, self._asked, self._threads = bundle, backend, threads
+        self._backend, self._why = _open_backend(backend, threads)
         self._sessions: dict[str, Session] = {}
-        # One lock a graph, so that a slow one does not hold up the others.
-        self._locks = {name: threading.Lock() for name in bundle.graphs}
+        # One lock a graph, so that loading a slow one does not hold up the others.
+        self._loading = {name: threading.Lock() for name in bundle.graphs}
 
     @property
     def backend(self) -> str:
         """The back end in use: `tensorrt` or `onnxruntime`."""
         return self._backend.name
+
+    @property
+    def remarks(self) -> dict[str, str]:
+        """For each loaded graph that runs in a safer or slower form, how and why."""
+        return {name: one.remark for name, one in self._sessions.copy().items() if one.remark}
+
+    @property
+    def report(self) -> str:
+        """One line: the back end in use, why, and the `remarks`."""
+        remarks = (f"'{name}' {remark}" for name, remark in self.remarks.items())
+        return "; ".join([f"{self._backend.summary}, because {self._why}", *remarks])
 
     def run(self, graph_name: str, /, **inputs: Array) -> dict[str, Array]:
         """A graph's outputs by name. Inputs must have exactly the exported types and shapes."""
@@ -46,42 +62,64 @@ class Engines:
                 for specs in (graph.inputs, given)
             )
             raise EngineError(f"the graph '{graph_name}' takes ({wanted}), not ({got})")
-        with self._locks[graph_name]:
-            return self._session(graph).run(inputs)
+        return self._session(graph).run(inputs)
 
     def load_all(self) -> None:
         """Load every graph now, so that no prompt has to wait for one."""
-        for name, graph in self.bundle.graphs.items():
-            with self._locks[name]:
-                self._session(graph)
+        for graph in self.bundle.graphs.values():
+            self._session(graph)
 
     def _session(self, graph: GraphSpec) -> Session:
-        if graph.name not in self._sessions:
-            self._sessions[graph.name] = self._backend.load(self.bundle, graph)
-        return self._sessions[graph.name]
+        with self._loading[graph.name]:
+            if graph.name not in self._sessions:
+                self._sessions[graph.name] = self._load(graph)
+            return self._sessions[graph.name]
 
-
-def build_engines(bundle: Bundle) -> list[Path]:
-    """Build and check whichever TensorRT engines are not cached yet; the paths of all of them."""
-    backend = TensorRtBackend()
-    for graph in bundle.graphs.values():
-        backend.load(bundle, graph)
-    return [backend.engine_path(bundle, graph) for graph in bundle.graphs.values()]
-
-
-def _open_backend(name: str) -> Backend:
-    if name not in BACKENDS:
-        raise InputError(f"there is no back end '{name}': choose from {', '.join(BACKENDS)}")
-    if name == "tensorrt":
-        return TensorRtBackend()
-    if name == "auto" and find_spec("tensorrt") is not None:
+    def _load(self, graph: GraphSpec) -> Session:
         try:
-            return TensorRtBackend()
+            return self._backend.load(self.bundle, graph)
         except EngineError as error:
-            _log.warning("Running on the CPU, although TensorRT is installed: %s", error)
+            if (self._asked, self.backend) != ("auto", "tensorrt") or not find_spec("onnxruntime"):
+                raise
+            session = _cpu_backend(self._threads).load(self.bundle, graph)
+            session.remark = f"runs on the CPU: {error}"
+            _log.warning("The graph '%s' %s", graph.name, session.remark)
+            return session
+
+
+def build_engines(bundle: Bundle) -> Iterator[str]:
+    """Build and check each TensorRT engine not yet cached in its fastest form; a line on each."""
+    backend, faults = TensorRtBackend(), []
+    for graph in bundle.graphs.values():
+        try:
+            remark = backend.load(bundle, graph, retry=True).remark
+        except EngineError as error:
+            faults.append(str(error))
+        else:
+            yield f"{backend.engine_path(bundle, graph)} {remark or 'runs in fp16'}"
+    if faults:
+        raise EngineError("; ".join(faults))
+
+
+def _open_backend(name: str, threads: int | None) -> tuple[Backend, str]:
+    """The back end, and why it is that one."""
+    if name != "auto":
+        return TensorRtBackend() if name == "tensorrt" else _cpu_backend(
+            threads
+        ), "it was asked for"
+    if find_spec("tensorrt") is None:
+        return _cpu_backend(threads), "TensorRT is not installed"
+    try:
+        return TensorRtBackend(), "TensorRT and a GPU are there"
+    except EngineError as error:
+        _log.warning("Running on the CPU, although TensorRT is installed: %s", error)
+        return _cpu_backend(threads), f"TensorRT cannot be used: {error}"
+
+
+def _cpu_backend(threads: int | None) -> Backend:
     if find_spec("onnxruntime") is None:
         raise EngineError("running on the CPU needs ONNX Runtime: pip install onnxruntime")
     # Imported late: an aircraft that has TensorRT need not have ONNX Runtime.
     from mopt_ros.engines.onnx_backend import OnnxBackend
 
-    return OnnxBackend()
+    return OnnxBackend(threads)

@@ -10,16 +10,18 @@ from typing import Any
 from mopt_ros.engines.bundle import Bundle, GraphSpec
 from mopt_ros.engines.cache import cache_dir
 from mopt_ros.engines.gpu import Gpu
-from mopt_ros.engines.reference import find_mismatch
+from mopt_ros.engines.reference import TOLERANCES, find_mismatch
 from mopt_ros.engines.staging import staging
-from mopt_ros.engines.tensorrt_build import build_plan
+from mopt_ros.engines.tensorrt_build import LADDER, Form, build_plan
+from mopt_ros.engines.tensorrt_cache import KeptEngine
 from mopt_ros.engines.tensorrt_session import TensorRtSession
 from mopt_ros.errors import EngineError
 
-# Room for float32 sums in another order; a wrongly fused layer is off by about 1.
-_TOLERANCE = 0.01
-
 _log = logging.getLogger(__name__)
+
+
+class _WrongResultsError(EngineError):
+    """Unlike a want of memory, this will be so again the next time."""
 
 
 class TensorRtBackend:
@@ -39,39 +41,83 @@ class TensorRtBackend:
             raise EngineError(f"TensorRT {tensorrt.__version__} is too old: 10.3 is the minimum")
         self._trt: Any = tensorrt
         self._gpu = Gpu(runtime)
+        self.summary = f"tensorrt {tensorrt.__version__} on {self._gpu.name} in fp16"
 
     def engine_path(self, bundle: Bundle, graph: GraphSpec) -> Path:
         """An engine loads only on the TensorRT version and the GPU that built it."""
         platform = re.sub(r"[^\w.]+", "-", f"{self._trt.__version__} {self._gpu.name}")
         return cache_dir() / "engines" / bundle.id / platform / f"{graph.name}.engine"
 
-    def load(self, bundle: Bundle, graph: GraphSpec) -> TensorRtSession:
-        """The cached engine if it passes its check; else a new one, which must pass too."""
+    def load(self, bundle: Bundle, graph: GraphSpec, *, retry: bool = False) -> TensorRtSession:
+        """The cached engine if it passes its check; else the fastest new one that does.
+
+        With `retry`, forms that failed in the past get another chance.
+        """
         self._gpu.select()
         path = self.engine_path(bundle, graph)
         try:
-            with staging(path) as folder:
-                if path.exists():
-                    try:
-                        return self._checked(path.read_bytes(), bundle, graph)
-                    except EngineError as error:
-                        _log.warning("Not using %s: %s", path, error)
-                _log.warning("Building the TensorRT engine '%s'; this can take minutes", graph.name)
-                plan = build_plan(self._trt, bundle.file(graph.onnx_file))
-                session = self._checked(plan, bundle, graph)
-                (folder / path.name).write_bytes(plan)
-                (folder / path.name).replace(path)
-                return session
+            with staging(path):  # so that two processes do not build the same engine
+                session = self._cached(path, bundle, graph, retry)
+                session = session or self._built(path, bundle, graph)
         except OSError as error:
             raise EngineError(f"cannot keep the engine {path}: {error.strerror}") from error
-
-    def _checked(self, plan: bytes, bundle: Bundle, graph: GraphSpec) -> TensorRtSession:
-        """TensorRT 10.3 is reported to build wrong engines for DINO models without an error."""
-        session = TensorRtSession(self._trt, self._gpu, plan, graph)
-        inputs, expected = bundle.reference(graph)
-        if mismatch := find_mismatch(session.run(inputs), expected, _TOLERANCE):
-            raise EngineError(
-                f"the TensorRT engine of '{graph.name}' gives wrong results ({mismatch}); "
-                "the back end onnxruntime runs without it"
-            )
+        if session.remark:
+            _log.warning("The TensorRT engine '%s' %s", graph.name, session.remark)
         return session
+
+    def _cached(
+        self, path: Path, bundle: Bundle, graph: GraphSpec, retry: bool
+    ) -> TensorRtSession | None:
+        if not path.exists():
+            return None
+        try:
+            kept = KeptEngine.read(path)
+            if retry and kept.faults:
+                return None
+            if kept.plan:
+                return self._checked(kept, bundle, graph)
+        except EngineError as error:
+            _log.warning("Not using %s: %s", path, error)
+            return None
+        raise _no_engine(graph, kept.faults)
+
+    def _built(self, path: Path, bundle: Bundle, graph: GraphSpec) -> TensorRtSession:
+        bundle.file(graph.weights_file)  # checks its hash; the parser opens it by itself
+        faults: tuple[str, ...] = ()
+        all_wrong = True
+        for form in LADDER:
+            _log.warning("Building '%s' in %s; this can take minutes", graph.name, form)
+            try:
+                kept = KeptEngine(self._plan(bundle, graph, form), faults)
+                session = self._checked(kept, bundle, graph)
+            except EngineError as error:
+                faults += (f"{form}: {error}",)
+                all_wrong &= isinstance(error, _WrongResultsError)
+            else:
+                kept.write(path)
+                return session
+        if all_wrong:
+            KeptEngine(b"", faults).write(path)
+        raise _no_engine(graph, faults)
+
+    def _plan(self, bundle: Bundle, graph: GraphSpec, form: Form) -> bytes:
+        return build_plan(self._trt, bundle.file(graph.form_file(form.precision)), form.fused)
+
+    def _checked(self, kept: KeptEngine, bundle: Bundle, graph: GraphSpec) -> TensorRtSession:
+        """TensorRT 10.3 is reported to build wrong engines for DINO models without an error."""
+        session = TensorRtSession(self._trt, self._gpu, kept.plan, graph)
+        inputs, expected = bundle.reference(graph)
+        tolerance = TOLERANCES[kept.form.precision]
+        if mismatch := find_mismatch(session.run(inputs), expected, tolerance):
+            raise _WrongResultsError(f"wrong results, {mismatch}")
+        if kept.faults:
+            safer = f"runs in {kept.form} ({'; '.join(kept.faults)})"
+            session.remark = " and ".join(filter(None, (safer, session.remark)))
+        return session
+
+
+def _no_engine(graph: GraphSpec, faults: tuple[str, ...]) -> EngineError:
+    return EngineError(
+        f"TensorRT has no right engine for '{graph.name}' ({'; '.join(faults)}); "
+        "`mopt build-engines` tries again"
+    )

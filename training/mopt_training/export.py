@@ -6,7 +6,7 @@ import shutil
 import sys
 import time
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,14 +18,14 @@ from torch import nn
 from mopt_ros.arrays import Array
 from mopt_ros.engines.bundle import MANIFEST, Bundle, GraphSpec, TensorSpec, write_manifest
 from mopt_ros.engines.onnx_backend import OnnxSession
-from mopt_ros.engines.reference import find_mismatch
+from mopt_ros.engines.reference import TOLERANCES, find_mismatch
 from mopt_ros.engines.staging import staging
 from mopt_ros.errors import BundleError, MoptError
+from mopt_training.forms.draft import OPSET, Draft
+from mopt_training.forms.half import HALF_LIMIT, half_form, half_peak, write_gpu_forms
+from mopt_training.forms.int8 import int8_form
 
-OPSET = 17
-"""The first with LayerNormalization, which overflows in FP16 when split into primitives."""
-
-_TOLERANCE = 2e-3  # both sides compute in float32, and differ only in the order of their sums
+_NO_LAYER = "^$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +33,18 @@ class Graph:
     """A module to export, with realistic inputs in the order of its `forward` arguments.
 
     The inputs fix the shapes and become the reference that every engine is held against. The
-    module returns one tensor for each name in `outputs`.
+    module returns one tensor for each name in `outputs`. `int8` and `half` are patterns for the
+    names of the layers that run in 8 bits on a CPU and in 16 on a GPU; `samples` are more inputs,
+    on which the 8-bit layers are calibrated.
     """
 
     name: str
     module: nn.Module
     inputs: dict[str, Array]
     outputs: tuple[str, ...]
+    int8: str = _NO_LAYER
+    half: str = _NO_LAYER
+    samples: Sequence[Mapping[str, Array]] = ()
 
 
 def export(directory: Path, models_dir: Path, *, replace: bool = True) -> Bundle:
@@ -86,7 +91,7 @@ def _require_only_a_bundle(directory: Path, files: Mapping[str, Path]) -> None:
         path.name
         for path in directory.iterdir()
         if path.name not in (MANIFEST, *files)
-        and not path.name.endswith((".onnx", ".reference.npz"))
+        and not path.name.endswith((".onnx", ".weights", ".reference.npz"))
     ]
     if foreign or not (directory / MANIFEST).exists():
         raise BundleError(f"{directory} holds files of its own: export to a new or empty folder")
@@ -109,28 +114,42 @@ def _write_graph(graph: Graph, folder: Path) -> GraphSpec:
             {name: TensorSpec.of(values) for name, values in graph.inputs.items()},
             {name: TensorSpec.of(values) for name, values in expected.items()},
         )
-        path = folder / spec.onnx_file
-        _trace(graph, arguments, path)
-    _require_tensorrt_inputs(graph, path)
-    if mismatch := find_mismatch(OnnxSession(path).run(graph.inputs), expected, _TOLERANCE):
-        raise BundleError(f"the ONNX graph '{graph.name}' disagrees with PyTorch: {mismatch}")
+        _trace(graph, arguments, folder / spec.onnx_file)
+    _write_forms(graph, spec, folder)
+    for form in TOLERANCES:
+        found = OnnxSession(folder / spec.form_file(form)).run(graph.inputs)
+        if mismatch := find_mismatch(found, expected, TOLERANCES[form]):
+            raise BundleError(f"'{graph.name}' in {form} disagrees with PyTorch: {mismatch}")
     np.savez(folder / spec.reference_file, **graph.inputs, **expected)  # type: ignore[arg-type]
+    size = sum(path.stat().st_size for path in folder.glob(f"{graph.name}.*"))
     print(
-        f"  {graph.name}: {path.stat().st_size / 1e6:.0f} MB, agrees with PyTorch "
+        f"  {graph.name}: {size / 1e6:.0f} MB, agrees with PyTorch "
         f"({time.monotonic() - started:.0f} s)",
         file=sys.stderr,
     )
     return spec
 
 
+def _write_forms(graph: Graph, spec: GraphSpec, folder: Path) -> None:
+    """Replaces the traced file with the forms that are shipped."""
+    draft = Draft.folded(folder / spec.onnx_file)
+    _require_tensorrt_inputs(graph, draft)
+    half = half_form(draft, graph.half)
+    name, peak = half_peak(half, [graph.inputs])
+    if not peak < HALF_LIMIT:
+        raise BundleError(f"'{graph.name}' reaches {peak:.0f} in {name}: too much for 16 bits")
+    write_gpu_forms(draft, half, spec, folder)
+    quantised = int8_form(draft, graph.int8, graph.samples or [graph.inputs])
+    onnx.save(quantised.model(), folder / spec.onnx_file)
+
+
 def _trace(graph: Graph, arguments: tuple[torch.Tensor, ...], path: Path) -> None:
     """The tracing exporter writes opset 17 itself; the newer one starts at 18 and is slower."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
-        warnings.filterwarnings("ignore", "Constant folding")  # the back ends fold what is left
+        warnings.filterwarnings("ignore", "Constant folding")  # `Draft.folded` does the rest
         # These warn that shapes become constants, which is the aim.
         warnings.simplefilter("ignore", torch.jit.TracerWarning)  # type: ignore[attr-defined]
-        warnings.filterwarnings("ignore", "Constant folding")  # The back ends fold what is left.
         torch.onnx.export(
             graph.module,
             arguments,
@@ -142,14 +161,13 @@ def _trace(graph: Graph, arguments: tuple[torch.Tensor, ...], path: Path) -> Non
         )
 
 
-def _require_tensorrt_inputs(graph: Graph, path: Path) -> None:
+def _require_tensorrt_inputs(graph: Graph, draft: Draft) -> None:
     """Refuse what ONNX Runtime would accept, but what would then fail on the aircraft."""
-    traced = onnx.load(path).graph
-    if unused := graph.inputs.keys() - {value.name for value in traced.input}:
+    if unused := graph.inputs.keys() - {value.name for value in draft.inputs}:
         raise BundleError(f"'{graph.name}' does not use its input '{unused.pop()}'")
     as_bytes = {name for name, values in graph.inputs.items() if values.dtype == np.uint8}
     floats = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16)
-    for node in traced.node:
+    for node in draft.nodes:
         to_float = node.op_type == "Cast" and onnx.helper.get_node_attr_value(node, "to") in floats
         if not to_float and (used := as_bytes.intersection(node.input)):
             raise BundleError(

@@ -16,19 +16,19 @@ from mopt_ros.geometry.grid import box_corners
 from mopt_ros.locate.clauses import clause_rows
 from mopt_ros.locate.descriptors import TILE_PX
 from mopt_ros.locate.mopt import CROP_PX, prompt_inputs
-from mopt_ros.locate.proposals import Proposals, detector_input
+from mopt_ros.locate.proposals import DETECTOR_PX, Proposals, detector_input
 from mopt_ros.locate.words import word_inputs
-from mopt_ros.sim import Town, map_image
-from mopt_training.data.towns import FIRST_SEED
 from mopt_training.export import Graph
 from mopt_training.networks.descriptor import Descriptor
 from mopt_training.networks.encoders import Detector, TextEncoder, clip_tokenizer, owl_vit
 from mopt_training.networks.features import FrozenFeatures
 from mopt_training.networks.mopt import Mopt
 from mopt_training.networks.ranker import Ranker
+from mopt_training.samples import TEXTS, Pictures
 from mopt_training.weights import load_weights
 
-_TEXT = "the red house next to the swimming pool"
+# In 8 bits, the first block of either side of OWL-ViT adds as much error as several others.
+_LATER_BLOCKS = r"/blocks\.[1-9]"
 
 
 class _WholeMopt(nn.Module):
@@ -51,19 +51,30 @@ class _WholeMopt(nn.Module):
 
 def build_graphs(models_dir: Path) -> Iterator[Graph]:
     """Each graph, with inputs from a generated town that make its reference outputs."""
-    town = Town.generate(FIRST_SEED, size_m=160)
-    view, chart = (map_image(town, 0.4, look_seed) for look_seed in (0, 1))
+    pictures = Pictures()
+    view, chart = pictures.days
     descriptor = load_weights(Descriptor(), models_dir, "descriptor")
     yield Graph(
         "descriptor",
         descriptor,
         {"image": view[None, :TILE_PX, :TILE_PX]},
         ("vectors", "sharpness"),
+        int8=".",
+        half=".",
+        samples=[{"image": pictures.pair(TILE_PX)[:1]} for _ in range(24)],
     )
 
-    owl = owl_vit()
-    text, rows = TextEncoder(owl), clause_rows(_TEXT, clip_tokenizer())
-    yield Graph("text", text, {"ids": rows[0]}, ("meanings", "vectors"))
+    owl, tokenizer = owl_vit(), clip_tokenizer()
+    text, rows = TextEncoder(owl), clause_rows(TEXTS[0], tokenizer)
+    yield Graph(
+        "text",
+        text,
+        {"ids": rows[0]},
+        ("meanings", "vectors"),
+        int8=_LATER_BLOCKS,
+        half="/(token_embedding|qkv|out|expand|reduce)/",
+        samples=[{"ids": ids} for words in TEXTS for ids in clause_rows(words, tokenizer)],
+    )
     meanings, vectors = (
         part.reshape(len(rows), 3, *part.shape[1:]) for part in _run(text, np.concatenate(rows))
     )
@@ -73,11 +84,25 @@ def build_graphs(models_dir: Path) -> Iterator[Graph]:
     prompt = prompt_inputs(box.mean(axis=0), box, meanings[0, 1], np.array([0.2, -0.4]), 0.04)
     whole = _WholeMopt(descriptor, load_weights(Mopt(), models_dir, "mopt"))
     yield Graph(
-        "mopt", whole, _batched({"images": crops} | prompt), ("masks", "shifts", "judgements")
+        "mopt",
+        whole,
+        _batched({"images": crops} | prompt),
+        ("masks", "shifts", "judgements"),
+        int8="/features/",
+        half="/(dino/blocks|dino/patches|descriptor|stem|project|view_decoder|map_decoder)",
+        samples=[_batched({"images": pictures.pair(CROP_PX)} | prompt) for _ in range(12)],
     )
 
     detector, square = Detector(owl), detector_input(view)
-    yield Graph("detector", detector, {"image": square[None]}, ("boxes", "looks", "kinds"))
+    yield Graph(
+        "detector",
+        detector,
+        {"image": square[None]},
+        ("boxes", "looks", "kinds"),
+        int8=_LATER_BLOCKS,
+        half="/(blocks|patches)",
+        samples=[{"image": pictures.pair(DETECTOR_PX)[:1]} for _ in range(2)],
+    )
 
     proposals = Proposals.of(square, 1.0, *(part[0] for part in _run(detector, square[None])))
     inputs = word_inputs(rows[:, 0], vectors[:, 0]) | proposals.ranker_inputs(meanings[:, 1:])
@@ -86,6 +111,7 @@ def build_graphs(models_dir: Path) -> Iterator[Graph]:
         load_weights(Ranker(), models_dir, "ranker"),
         _batched(inputs),
         ("scores", "nothing"),
+        half="/(word|context)/",
     )
 
 

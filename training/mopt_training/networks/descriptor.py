@@ -39,7 +39,9 @@ class Descriptor(nn.Module):
         at8 = self.down8(at4)
         at8 = self.up8(at8 + _enlarged(self.down16(at8), at8))
         out = self.up4(self.skip4(at4) + _enlarged(at8, at4)).float().permute(0, 2, 3, 1)
-        return F.normalize(out[..., :CHANNELS], dim=-1), 40 * torch.sigmoid(out[..., CHANNELS] - 1)
+        vectors = out[..., :CHANNELS]
+        lengths = vectors.norm(dim=-1, keepdim=True).clamp(min=1e-12)
+        return vectors / lengths, 40 * torch.sigmoid(out[..., CHANNELS] - 1)
 
 
 def standardised(image: Tensor) -> Tensor:
@@ -47,16 +49,17 @@ def standardised(image: Tensor) -> Tensor:
 
     Black pixels mean no picture: they count for nothing and come out as 0.
     """
-    pixels = image.float().permute(0, 3, 1, 2) / 255
-    shown = (pixels[:, :1] * 255).clamp(max=1)
+    linear = image.float().permute(0, 3, 1, 2)
+    shown = linear[:, :1].clamp(max=1)
     # The root opens up the shadows, in which satellite pictures keep their vegetation.
-    pixels = pixels.sqrt()
-    stack = torch.cat([shown, pixels, (pixels * pixels).sum(dim=1, keepdim=True)], dim=1)
-    sums = F.avg_pool2d(F.avg_pool2d(stack, 8), 9, 1, 4)
-    means = sums[:, 1:] / (sums[:, :1] + 1e-4)
-    variance = (means[:, 3:] - (means[:, :3] ** 2).sum(dim=1, keepdim=True)).clamp(min=0) / 3
-    local = _enlarged(torch.cat([means[:, :3], 1 / (variance + 0.002).sqrt()], dim=1), pixels)
-    return ((pixels - local[:, :3]) * local[:, 3:] * shown).contiguous(
+    pixels = linear.sqrt()
+    counts, sums, squares = (
+        F.avg_pool2d(F.avg_pool2d(part, 8), 9, 1, 4) for part in (shown, pixels, linear)
+    )
+    means, squares = sums / (counts + 1e-4), squares / (counts + 1e-4)
+    variance = (squares - means * means).mean(dim=1, keepdim=True).clamp(min=0)
+    gain = _enlarged(1 / (variance + 0.002 * 255).sqrt(), pixels) * shown
+    return ((pixels - _enlarged(means, pixels)) * gain).contiguous(
         memory_format=torch.channels_last
     )
 

@@ -12,10 +12,14 @@ from torch.nn import functional as F
 from transformers import AutoTokenizer, Dinov2Model, OwlViTForObjectDetection
 from transformers.utils import logging
 
+from mopt_training.networks.transformer import Block, Patches
+
 DINOV2 = "facebook/dinov2-small"
 OWL_VIT = "google/owlvit-base-patch32"
 DINO_WIDTH, DINO_PATCH, CLIP_WIDTH = 384, 14, 512
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_START_ID = 49406
+_CLIP_COLOURS = (0.4815, 0.4578, 0.4082), (0.2686, 0.2613, 0.2758)
 KINDS = (
     "house", "building", "roof", "warehouse", "swimming pool", "tennis court", "sports field",
     "car park", "storage tank", "pond", "tree", "car", "truck", "boat", "aeroplane", "lawn",
@@ -31,7 +35,7 @@ def pretrained(loader: Any, name: str, **options: Any) -> Any:
 
 
 def owl_vit() -> Any:
-    """OWL-ViT, frozen. Plain attention exports to ONNX in the form that TensorRT handles best."""
+    """OWL-ViT, frozen."""
     return pretrained(
         OwlViTForObjectDetection, OWL_VIT, attn_implementation="eager"
     ).requires_grad_(False)
@@ -49,6 +53,12 @@ def normalised(image: Tensor, mean: tuple[float, ...], spread: tuple[float, ...]
     return ((pixels - pixels.new_tensor(mean)) / pixels.new_tensor(spread)).permute(0, 3, 1, 2)
 
 
+def _after_class_token(patches: Tensor, positions: Tensor) -> Tensor:
+    """The first of the `positions` holds the class token."""
+    first = positions[:, :1].expand(len(patches), -1, -1)
+    return torch.cat([first, patches + positions[:, 1:]], dim=1)
+
+
 class DinoTokens(nn.Module):
     """The patch tokens of DINOv2 after its first `blocks` blocks, for squares of `size` pixels."""
 
@@ -58,8 +68,11 @@ class DinoTokens(nn.Module):
         super().__init__()
         model = pretrained(Dinov2Model, DINOV2, attn_implementation="eager").requires_grad_(False)
         embeddings = model.embeddings
-        self.patches = embeddings.patch_embeddings.projection
-        self.blocks = model.encoder.layer[:blocks]
+        self.patches = Patches(embeddings.patch_embeddings.projection, *IMAGENET)
+        heads = model.config.num_attention_heads
+        self.blocks = nn.ModuleList(
+            Block.of_dino(layer, heads) for layer in model.encoder.layer[:blocks]
+        )
         shape = torch.zeros(1, 1 + (size // DINO_PATCH) ** 2, DINO_WIDTH)
         positions = embeddings.interpolate_pos_encoding(shape, size, size).clone()
         positions[:, :1] += embeddings.cls_token
@@ -67,32 +80,43 @@ class DinoTokens(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         """(n, size, size, 3) RGB bytes to (n, tokens, DINO_WIDTH), row by row."""
-        patches = self.patches(normalised(image, *IMAGENET))
-        tokens = patches.flatten(2).transpose(1, 2) + self.positions[:, 1:]
-        tokens = torch.cat([self.positions[:, :1].expand(len(tokens), -1, -1), tokens], dim=1)
+        tokens = _after_class_token(self.patches(image), self.positions)
         for block in self.blocks:
             tokens = block(tokens)
         return F.layer_norm(tokens[:, 1:], (DINO_WIDTH,))
 
 
 class TextEncoder(nn.Module):
-    """OWL-ViT's CLIP text encoder."""
+    """OWL-ViT's CLIP text encoder.
+
+    The start mark reads no other token, so it is encoded once, here. That also keeps its huge
+    activations, beside which the words' would vanish in 8 bits, out of the graph.
+    """
+
+    starts: Tensor
 
     def __init__(self, owl: Any) -> None:
         super().__init__()
-        self.model, self.projection = owl.owlvit.text_model, owl.owlvit.text_projection
+        model, self.projection = owl.owlvit.text_model, owl.owlvit.text_projection
+        self.embeddings, self.norm = model.embeddings, model.final_layer_norm
+        self.blocks = nn.ModuleList(map(Block.of_clip, model.encoder.layers))
+        hidden, starts = self.embeddings(torch.tensor([[_START_ID]])), []
+        for block in self.blocks:
+            starts.append(block.keys_and_values(hidden))
+            hidden = block(hidden)
+        self.register_buffer("starts", torch.stack(starts))
 
     def forward(self, ids: Tensor) -> tuple[Tensor, Tensor]:
         """(n, 16) ids to (n, CLIP_WIDTH) unit meanings and (n, 16, CLIP_WIDTH) word vectors."""
         length = ids.shape[1]
-        words = self.model.embeddings.token_embedding(ids)
-        hidden = words + self.model.embeddings.position_embedding.weight[:length]
-        causal = torch.full((length, length), -1e4, device=ids.device).triu(1)[None, None]
-        for layer in self.model.encoder.layers:
-            hidden = layer(hidden, causal)
+        words = self.embeddings.token_embedding(ids)
+        hidden = (words + self.embeddings.position_embedding.weight[:length])[:, 1:]
+        causal = torch.full((length, length), -1e4, device=ids.device).triu(1)[None, None, 1:]
+        for block, start in zip(self.blocks, self.starts, strict=True):
+            hidden = block(hidden, causal, start)
         # The end-of-text token has the highest id, and has read all the others.
-        last = (ids.float() == ids.float().amax(dim=1, keepdim=True)).float()
-        pooled = (self.model.final_layer_norm(hidden) * last[..., None]).sum(dim=1)
+        last = (ids.float() == ids.float().amax(dim=1, keepdim=True)).float()[:, 1:]
+        pooled = (self.norm(hidden) * last[..., None]).sum(dim=1)
         return F.normalize(self.projection(pooled).float(), dim=-1), words
 
 
@@ -100,10 +124,17 @@ class Detector(nn.Module):
     """OWL-ViT's image side: one proposal for each patch, scored against any words later."""
 
     kinds: Tensor
+    positions: Tensor
 
     def __init__(self, owl: Any) -> None:
         super().__init__()
-        self.vision, self.norm = owl.owlvit.vision_model, owl.layer_norm
+        vision, self.norm = owl.owlvit.vision_model, owl.layer_norm
+        self.patches = Patches(vision.embeddings.patch_embedding, *_CLIP_COLOURS)
+        positions = vision.embeddings.position_embedding.weight[None].clone()
+        positions[:, 0] += vision.embeddings.class_embedding
+        self.register_buffer("positions", positions)
+        self.first_norm, self.last_norm = vision.pre_layernorm, vision.post_layernorm
+        self.blocks = nn.ModuleList(map(Block.of_clip, vision.encoder.layers))
         self.box_head, self.class_head = owl.box_head, owl.class_head
         self.box_bias = nn.Parameter(owl.box_bias, requires_grad=False)
         tokenizer, text = clip_tokenizer(), TextEncoder(owl)
@@ -116,11 +147,10 @@ class Detector(nn.Module):
         Boxes are (n, 576, 4) x0, y0, x1, y1 from 0 to 1. Looks are (n, 576, CLIP_WIDTH + 2): a unit
         vector, a shift and a scale; the logit for a meaning is (vector . meaning + shift) * scale.
         """
-        pixels = normalised(image, (0.4815, 0.4578, 0.4082), (0.2686, 0.2613, 0.2758))
-        hidden = self.vision.pre_layernorm(self.vision.embeddings(pixels))
-        for layer in self.vision.encoder.layers:
-            hidden = layer(hidden, None)
-        hidden = self.vision.post_layernorm(hidden).float()
+        hidden = self.first_norm(_after_class_token(self.patches(image), self.positions))
+        for block in self.blocks:
+            hidden = block(hidden)
+        hidden = self.last_norm(hidden).float()
         with torch.autocast(image.device.type, enabled=False):
             features = self.norm(hidden[:, 1:] * hidden[:, :1])
             box = torch.sigmoid(self.box_head(features) + self.box_bias)

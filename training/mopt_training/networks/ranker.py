@@ -52,7 +52,7 @@ class Ranker(nn.Module):
         shapes, pairs = _shapes(boxes), _pairs(boxes, aspect)
         level = objectness - objectness.amax(dim=1, keepdim=True)
         # Whether likelier boxes repeat, hold or lie in this one tells wholes from parts and groups.
-        crowd = (pairs[..., :3] * level.exp().transpose(1, 2)[..., None]).sum(dim=2)
+        crowd = (pairs[:, :3] @ level.exp()[:, None])[..., 0].transpose(1, 2)
         described = torch.cat(
             [look, shapes, level / 2, objectness / 4 + 1, torch.log(crowd + 0.1)], dim=-1
         )
@@ -66,11 +66,14 @@ class Ranker(nn.Module):
             + appearance @ torch.cat([look, shapes], dim=-1).transpose(1, 2)
         )
         anchors = torch.log_softmax(fits + quality, dim=-1)
-        related = torch.einsum("ncf,nijf->ncij", 3 * relation, pairs) + anchors[:, :, None]
+        related = (3 * relation @ pairs.flatten(2)).reshape(*anchors.shape, -1)
+        related = related + anchors[:, :, None]
+        # The log of the sum of exponentials, from operators that back ends run far faster.
+        related = related.amax(dim=-1) - torch.log_softmax(related, dim=-1).amax(dim=-1)
         own, relating, placing = torch.sigmoid(3 * gates).split(1, dim=-1)
         clauses = (
             own * fits
-            + 2 * relating * related.logsumexp(dim=-1)
+            + 2 * relating * related
             + 6 * placing * (place @ _places(boxes).transpose(1, 2))
         )
         scores = torch.log_softmax(quality[:, 0] + (clauses * spoken[..., :1]).sum(dim=1), dim=-1)
@@ -115,22 +118,22 @@ def _places(boxes: Tensor) -> Tensor:
 
 
 def _pairs(boxes: Tensor, aspect: Tensor) -> Tensor:
-    """(n, i, j, _PAIR): how box i lies to box j. The first three are shares of overlap."""
+    """(n, _PAIR, i, j): how box i lies to box j. The first three are shares of overlap."""
     scale = torch.cat([aspect, torch.ones_like(aspect)], dim=-1)[:, None]
-    low, high = boxes[..., :2] * scale, boxes[..., 2:] * scale
-    across = torch.minimum(high[:, :, None], high[:, None]) - torch.maximum(
-        low[:, :, None], low[:, None]
+    low, high = ((half * scale).transpose(1, 2) for half in (boxes[..., :2], boxes[..., 2:]))
+    across = torch.minimum(high[..., None], high[:, :, None]) - torch.maximum(
+        low[..., None], low[:, :, None]
     )
-    shared = F.relu(across[..., :1]) * F.relu(across[..., 1:])
-    area = (high - low)[..., :1] * (high - low)[..., 1:] + 1e-6
-    own, other = area[:, :, None], area[:, None]
-    offset = ((low + high)[:, :, None] - (low + high)[:, None]) / 2
-    distance = ((offset * offset).sum(dim=-1, keepdim=True) + 1e-4).sqrt()
-    gap = ((F.relu(-across) ** 2).sum(dim=-1, keepdim=True) + 1e-6).sqrt()
+    shared = F.relu(across[:, :1]) * F.relu(across[:, 1:])
+    area = (high - low)[:, :1] * (high - low)[:, 1:] + 1e-6
+    own, other = area[..., None], area[:, :, None]
+    offset = ((low + high)[..., None] - (low + high)[:, :, None]) / 2
+    distance = ((offset * offset).sum(dim=1, keepdim=True) + 1e-4).sqrt()
+    gap = ((F.relu(-across) ** 2).sum(dim=1, keepdim=True) + 1e-6).sqrt()
     direction = offset / distance
     features = [
         shared / (own + other - shared), shared / own, shared / other, direction, direction.abs(),
         torch.tanh(8 * offset), torch.tanh(3 * distance), distance, torch.tanh(10 * gap),
         torch.tanh(3 * gap), torch.log(own / other).abs() / 4,
     ]  # fmt: skip
-    return torch.cat(features, dim=-1)
+    return torch.cat(features, dim=1)

@@ -1,0 +1,99 @@
+"""The GPU's forms: the heavy layers in 16 bits, or all in 32, over one file of weights."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import TensorProto
+
+from mopt_ros.arrays import Array
+from mopt_ros.engines.bundle import GraphSpec
+from mopt_training.forms.draft import Draft
+
+HALF_LIMIT = float(np.finfo(np.float16).max) / 16
+"""The largest activation that leaves room for sums inside a layer, and for other pictures."""
+_SUFFIX = ".half"
+_HEAVY = frozenset({"Conv", "MatMul", "Gemm"})
+# These stay in 16 bits if all that they read is. Norms, sums, logs and roots never do.
+_FOLLOWING = frozenset({
+    "Add", "Concat", "Div", "Erf", "Mul", "Relu", "Reshape", "Resize", "Sigmoid", "Softmax",
+    "Split", "Transpose",
+})  # fmt: skip
+_ALIGNMENT = 64
+
+
+def half_form(draft: Draft, layers: str) -> Draft:
+    """Puts the layers whose names match the pattern `layers` into float16, by explicit casts.
+
+    A transformer's residual stream stays in float32, because it enters each block as that.
+    """
+    new, halves, made = draft.emptied(), set[str](), set[str]()
+
+    def as_half(name: str) -> str:
+        if name in draft.constants:
+            if draft.constants[name].dtype != np.float32:
+                return name
+            new.constants[name + _SUFFIX] = draft.constants[name].astype(np.float16)
+        elif name not in made:
+            new.add("Cast", [name], name + _SUFFIX, to=TensorProto.FLOAT16)
+            made.add(name)
+        return name + _SUFFIX
+
+    for node in draft.nodes:
+        table = node.op_type == "Gather" and node.input[0] in draft.constants
+        read = [name for name in node.input if name and name not in draft.constants]
+        follows = node.op_type in _FOLLOWING and halves.issuperset(read)
+        if not (re.search(layers, node.name) and (node.op_type in _HEAVY or table or follows)):
+            new.nodes.append(node)
+            continue
+        data = 1 if node.op_type in ("Gather", "Resize") else len(node.input)
+        inputs = [*map(as_half, node.input[:data]), *node.input[data:]]
+        new.add_like(node, inputs, [name + _SUFFIX for name in node.output])
+        for name in node.output:
+            new.add("Cast", [name + _SUFFIX], name, to=TensorProto.FLOAT)
+        halves.update(node.output)
+        made.update(node.output)
+    return new.pruned()
+
+
+def half_peak(half: Draft, samples: Iterable[Mapping[str, Array]]) -> tuple[str, float]:
+    """The float16 tensor of a `half_form` that grows largest on these inputs, and its size."""
+    watched, peaks = half.emptied(), []
+    for node in half.nodes:
+        watched.nodes.append(node)
+        for name in (name for name in node.output if name.endswith(_SUFFIX)):
+            wide = watched.add("Cast", [name], f"{name}.wide", to=TensorProto.FLOAT)
+            size = watched.add("Abs", [wide], f"{name}.size")
+            peaks.append(watched.add("ReduceMax", [size], f"{name}.peak", keepdims=0))
+    found = watched.observe(peaks, samples) if peaks else ()
+    sizes = [
+        (name.removesuffix(".peak"), float(np.nan_to_num(size, nan=np.inf))) for name, size in found
+    ]
+    return max(sizes, key=lambda one: one[1], default=("", 0.0))
+
+
+def write_gpu_forms(draft: Draft, half: Draft, spec: GraphSpec, folder: Path) -> None:
+    """The float32 form widens the other's weights, which halves the bundle."""
+    stored, wide = {}, draft.emptied()
+    with (folder / spec.weights_file).open("wb") as file:
+        for name, values in half.constants.items():
+            if name.endswith(_SUFFIX) and values.ndim > 1:
+                file.write(bytes(-file.tell() % _ALIGNMENT))
+                place = {"location": spec.weights_file, "offset": file.tell()}
+                place["length"] = file.write(values.tobytes())
+                stored[name] = TensorProto(
+                    name=name, dims=values.shape, data_type=TensorProto.FLOAT16,
+                    data_location=TensorProto.EXTERNAL,
+                    external_data=[{"key": key, "value": str(one)} for key, one in place.items()],
+                )  # fmt: skip
+                del wide.constants[name.removesuffix(_SUFFIX)]
+                wide.constants[name] = values
+                wide.add("Cast", [name], name.removesuffix(_SUFFIX), to=TensorProto.FLOAT)
+    wide = replace(wide, nodes=wide.nodes + draft.nodes)
+    for precision, form in ("fp16", half), ("fp32", wide):
+        onnx.save(form.model(stored), folder / spec.form_file(precision))
