@@ -13,7 +13,7 @@ file(GLOB messages CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" msg/
 rosidl_generate_interfaces(${PROJECT_NAME} ${messages} DEPENDENCIES builtin_interfaces std_msgs)
 
 # The ROS wheels on PyPI export include folders of the machine that built them.
-foreach(dependency builtin_interfaces std_msgs)
+foreach(dependency builtin_interfaces service_msgs std_msgs)
   set(target ${dependency}::${dependency}__rosidl_generator_py)
   if(TARGET ${target})
     get_target_property(folders ${target} INTERFACE_INCLUDE_DIRECTORIES)

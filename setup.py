@@ -75,6 +75,6 @@ setup(
         "mopt_ros.models",
     ],
     package_dir={"mopt_training": "training/mopt_training", "mopt_ros.models": "models"},
-    package_data={"mopt_ros.models": ["*"]},
+    package_data={"mopt_ros.models": ["*"], "mopt_ros.console": ["web/*"]},
     **(WITH_ROS if AMENT else {}),
 )
