@@ -186,6 +186,14 @@ def test_a_folder_of_other_files_is_refused(discs, tmp_path, capsys):
     assert (tmp_path / "world.sdf").read_text() == "mine"
 
 
+def test_the_agent_reads_the_map_as_the_world_did(discs, tmp_path, monkeypatch):
+    monkeypatch.chdir(discs.parent)
+    assert world(discs.name, "--map-bands", "3,2,1", "-o", tmp_path) == 0
+    _, arguments = plan_gazebo({"world": str(tmp_path / "world.sdf")})
+    assert (arguments["map"], arguments["map_bands"]) == (str(discs), "3,2,1")
+    assert "map_bands" not in plan_gazebo({"world": str(tmp_path), "map": "older.tif"})[1]
+
+
 def test_the_launch_takes_the_agents_arguments_from_the_world(tmp_path):
     town = Town.generate(3, 120)
     World(town, Route.around(town.frame), altitude_m=40).write(tmp_path / "first")

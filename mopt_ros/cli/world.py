@@ -26,6 +26,8 @@ def add_commands(commands: Any) -> None:
     command.add_argument(
         "map", type=Path, nargs="?", metavar="MAP", help="a georeferenced map (the generated town)"
     )
+    command.add_argument("--map-crs", default="", metavar="CRS", help="for a map that names none")
+    command.add_argument("--map-bands", default="", metavar="R,G,B", help="its colour bands")
     command.add_argument(
         "-o", "--output", type=Path, default=Path("world"), metavar="DIR", help="a folder (world)"
     )
@@ -46,20 +48,19 @@ def add_commands(commands: Any) -> None:
 def _world(options: argparse.Namespace) -> int:
     from mopt_ros.gazebo.drone import Drone
     from mopt_ros.gazebo.route import Route
-    from mopt_ros.gazebo.world import World
-    from mopt_ros.geometry.local_frame import LocalFrame
-    from mopt_ros.maps.satellite import SatelliteMap
+    from mopt_ros.gazebo.world import NamedMap, World
     from mopt_ros.sim import DEMO_SEED, Town
 
     given = {name: getattr(options, name) for name, *_ in _DRONE_OPTIONS.values()}
     drone = Drone(**{name: value for name, value in given.items() if value is not None})
-    place = SatelliteMap(options.map) if options.map else Town.generate(DEMO_SEED)
-    if isinstance(place, Town):
-        route = Route.read(options.path, place.frame) if options.path else Route.around(place.frame)
-    elif options.path:
-        route = Route.read(options.path)
+    place: NamedMap | Town
+    if options.map:
+        place = NamedMap(options.map, options.map_crs, options.map_bands)
+        route = Route.read(options.path) if options.path else place.default_route()
+        print(f"The map has {place.satellite.raster.resolution_m:.2f} m a pixel.")
     else:
-        route = Route.around(LocalFrame(*place.raster.centre))
+        place = Town.generate(DEMO_SEED)
+        route = Route.read(options.path, place.frame) if options.path else Route.around(place.frame)
     route = replace(route, speed_m_s=options.speed)
     World(place, route, drone, options.altitude).write(options.output)
     lap_s = sum(stretch.duration_ms for stretch in route.stretches()) / 1000

@@ -17,6 +17,7 @@ from mopt_ros.maps.satellite import SatelliteMap
 _RIM_PX = 16
 _TILE_PX = 2048 - 2 * _RIM_PX
 _MAX_TILES_A_SIDE = 4
+_COARSEST_M = 1.0  # so that a coarse map's tile, with its rim, still covers little of the Earth
 # Around the route: the top of a picture at 45 degrees reaches about three heights out.
 _MARGIN_HEIGHTS, _MARGINS_M = 4, (200, 1500)
 _NO_DATA_RGB = (110, 116, 96)
@@ -28,7 +29,8 @@ def write_map_ground(folder: Path, satellite: SatelliteMap, route: Route) -> str
     margin_m = np.clip(_MARGIN_HEIGHTS * positions_m[:, 2].max(), *_MARGINS_M)
     low_m, high_m = positions_m.min(axis=0) - margin_m, positions_m.max(axis=0) + margin_m
     side_m = float((high_m - low_m)[:2].max())
-    resolution_m = max(satellite.raster.resolution_m, side_m / (_MAX_TILES_A_SIDE * _TILE_PX - 2))
+    finest_m = side_m / (_MAX_TILES_A_SIDE * _TILE_PX - 2)
+    resolution_m = max(min(satellite.raster.resolution_m, _COARSEST_M), finest_m)
     grid = Grid.covering(frame, np.array([low_m, high_m]), resolution_m, 1)
     visuals = ""
     for top in range(0, grid.height, _TILE_PX):

@@ -33,5 +33,10 @@ def plan_gazebo(given: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
     else:
         folder, town = cache_dir() / "gazebo_town", Town.generate(DEMO_SEED)
         World(town, Route.around(town.frame)).write(folder)
-    arguments = {name: given.get(name, value) for name, value in agent_arguments(folder).items()}
+    arguments = {
+        name: given.get(name, value)
+        for name, value in agent_arguments(folder).items()
+        # How to read the world's map says nothing about another.
+        if not (name.startswith("map_") and "map" in given)
+    }
     return ["gz", "sim", "-r", *_OPTIONS[gui.lower()], str(folder.resolve() / SDF_FILE)], arguments

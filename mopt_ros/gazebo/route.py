@@ -23,7 +23,7 @@ MAX_REACH_M = 2500
 _HEIGHTS_M = (2, 1000)
 _SPEEDS_M_S = (0.1, 50)
 _TURN_DEG_S = 30.0
-_DEFAULT_HEIGHT_M = 90.0
+_SQUARE_RADIUS_M, _SQUARE_HEIGHT_M, _LEAST_SCALE = 70.0, 90.0, 0.2
 
 
 @dataclass(frozen=True)
@@ -56,11 +56,13 @@ class Route:
             raise InputError(f"the speed must lie between {low} and {high} m/s: {self.speed_m_s:g}")
 
     @classmethod
-    def around(cls, frame: LocalFrame, radius_m: float = 70.0) -> Route:
-        """A square about the frame's origin, askew so that no leg runs along an axis."""
+    def around(cls, frame: LocalFrame, map_width_m: float = math.inf) -> Route:
+        """A square about the frame's origin, set askew. Smaller and lower over a small map."""
+        scale = min(1, max(map_width_m / (4 * _SQUARE_RADIUS_M), _LEAST_SCALE))
         bearings = np.radians([20, 110, 200, 290])
-        corners = radius_m * np.column_stack([np.sin(bearings), np.cos(bearings)])
-        return cls(frame, tuple(Waypoint((x, y, _DEFAULT_HEIGHT_M)) for x, y in corners.tolist()))
+        corners = scale * _SQUARE_RADIUS_M * np.column_stack([np.sin(bearings), np.cos(bearings)])
+        height_m = scale * _SQUARE_HEIGHT_M
+        return cls(frame, tuple(Waypoint((x, y, height_m)) for x, y in corners.tolist()))
 
     @classmethod
     def read(cls, path: Path, frame: LocalFrame | None = None) -> Route:

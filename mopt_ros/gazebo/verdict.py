@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import statistics
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -41,6 +42,12 @@ class Answer:
         """How far the compass error alone moves a ray-cast to this object."""
         return 2 * self.range_m * math.sin(math.radians(COMPASS_ERROR_DEG) / 2)
 
+    @property
+    def unexplained_m(self) -> float:
+        """What else lies between the ray-cast and the match; infinite if no telemetry was read."""
+        gap_m = abs(self.disagreement_m - self.compass_m)
+        return gap_m if math.isfinite(gap_m) else math.inf
+
 
 @dataclass(frozen=True)
 class Result:
@@ -68,7 +75,11 @@ def checks(results: Sequence[Result]) -> list[tuple[bool, str]]:
     median_m = _median([result.answer.error_m for result in results])
     matched = [result for result in results if result.answer.status == "matched"]
     worst_m = max((result.answer.error_m for result in matched), default=math.inf)
-    found = [
+    frames = defaultdict(list)
+    for result in matched:
+        frames[result.flight, result.time_s].append(result.answer.unexplained_m)
+    rest_m = max(map(_median, frames.values()), default=math.inf)
+    return [
         (
             objects >= LEAST_OBJECTS and kinds == ["box", "click", "text"],
             f"{', '.join(kinds)} prompts about {objects} objects (at least {LEAST_OBJECTS})",
@@ -78,18 +89,11 @@ def checks(results: Sequence[Result]) -> list[tuple[bool, str]]:
             worst_m <= MAX_MATCHED_M,
             f"worst of {len(matched)} matched fixes {worst_m:.2f} m (at most {MAX_MATCHED_M:g})",
         ),
+        (
+            rest_m <= MAX_UNEXPLAINED_M,
+            f"the compass explains the ray-casts to {rest_m:.2f} m (at most {MAX_UNEXPLAINED_M:g})",
+        ),
     ]
-    for flight in dict.fromkeys(result.flight for result in results):
-        rest_m = _median(
-            [
-                abs(result.answer.disagreement_m - result.answer.compass_m)
-                for result in matched
-                if result.flight == flight and math.isfinite(result.answer.disagreement_m)
-            ]
-        )
-        text = f"{flight}: the ray-cast is off by what the compass explains, to {rest_m:.2f} m"
-        found.append((rest_m <= MAX_UNEXPLAINED_M, f"{text} (at most {MAX_UNEXPLAINED_M:g})"))
-    return found
 
 
 def annotated(image: Image, results: Sequence[Result]) -> Image:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,9 @@ from mopt_ros.gazebo.drone import GRAVITY_M_S2, Drone
 from mopt_ros.gazebo.ground import write_map_ground
 from mopt_ros.gazebo.route import STEP_MS, Route
 from mopt_ros.gazebo.town import write_town
+from mopt_ros.geometry.local_frame import LocalFrame, distance_m
+from mopt_ros.maps.crs import named_crs
+from mopt_ros.maps.datasets import url_in
 from mopt_ros.maps.satellite import SatelliteMap
 from mopt_ros.sim import Town, write_map
 
@@ -41,11 +45,31 @@ class Extras:
     sensors: str = ""
 
 
+class NamedMap:
+    """A map, and the parameters with which the agent opens the same one from any folder."""
+
+    def __init__(self, path: Path, crs: str = "", bands: str = "") -> None:
+        self.satellite = SatelliteMap(path, crs, bands)
+        self.parameters = {
+            "map": url_in(str(path)) or str(path.expanduser().resolve()),
+            "map_crs": crs and named_crs(crs),
+            "map_bands": bands,
+        }
+
+    def default_route(self) -> Route:
+        """A square over the map's middle."""
+        raster = self.satellite.raster
+        first, second, third, _ = raster.outline()
+        width_m = min(distance_m(*first, *second), distance_m(*second, *third))
+        # The corners of a map of the whole Earth may coincide, or lie off it.
+        return Route.around(LocalFrame(*raster.centre), width_m if width_m > 1 else math.inf)
+
+
 @dataclass(frozen=True)
 class World:
     """Level ground, `altitude_m` above the ellipsoid. Its origin and axes are the route frame's."""
 
-    place: SatelliteMap | Town
+    place: NamedMap | Town
     route: Route
     drone: Drone = field(default_factory=Drone)
     altitude_m: float = 0.0
@@ -73,18 +97,15 @@ class World:
 
     def _fill(self, folder: Path, extras: Extras) -> None:
         if isinstance(self.place, Town):
-            map_name, visuals = _TOWN_MAP_FILE, write_town(folder, self.place)
-            write_map(self.place, folder / map_name)
+            parameters, visuals = {"map": _TOWN_MAP_FILE}, write_town(folder, self.place)
+            write_map(self.place, folder / _TOWN_MAP_FILE)
         else:
-            map_name = str(self.place.raster.path.resolve())
-            visuals = write_map_ground(folder, self.place, self.route)
+            parameters = {name: value for name, value in self.place.parameters.items() if value}
+            visuals = write_map_ground(folder, self.place.satellite, self.route)
         (folder / SDF_FILE).write_text(self._sdf(visuals, extras))
-        manifest = {
-            "format": _FORMAT,
-            "map": map_name,
-            "mount": f"0,{self.drone.pitch_deg:g},0",
-            "takeoff_altitude_m": float(self.altitude_m),
-        }
+        parameters["mount"] = f"0,{self.drone.pitch_deg:g},0"
+        parameters["takeoff_altitude_m"] = str(float(self.altitude_m))
+        manifest = {"format": _FORMAT, "agent": parameters}
         (folder / _MANIFEST_FILE).write_text(json.dumps(manifest, indent=2) + "\n")
 
     def _sdf(self, visuals: str, extras: Extras) -> str:
@@ -135,13 +156,9 @@ def agent_arguments(folder: Path) -> dict[str, str]:
     try:
         manifest = json.loads((folder / _MANIFEST_FILE).read_bytes())
         if manifest["format"] == _FORMAT:
-            return {
-                "source": "gazebo",
-                "use_sim_time": "true",
-                "map": str(folder.resolve() / manifest["map"]),
-                "mount": str(manifest["mount"]),
-                "takeoff_altitude_m": str(manifest["takeoff_altitude_m"]),
-            }
+            arguments = {name: str(value) for name, value in dict(manifest["agent"]).items()}
+            arguments["map"] = url_in(arguments["map"]) or str(folder.resolve() / arguments["map"])
+            return {"source": "gazebo", "use_sim_time": "true", **arguments}
     except (OSError, ValueError, LookupError, TypeError):
         pass
     raise InputError(f"{folder} is not the folder of a world of this version: run 'mopt world'")
