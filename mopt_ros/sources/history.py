@@ -10,7 +10,7 @@ from mopt_ros.errors import InputError
 from mopt_ros.geometry.camera import Camera
 from mopt_ros.sources.camera_info import camera_from_message
 from mopt_ros.sources.inputs import Input, inputs_of
-from mopt_ros.sources.reading import Reading
+from mopt_ros.sources.reading import Reading, between
 from mopt_ros.sources.settings import SourceSettings
 from mopt_ros.sources.stream import Stream, Times
 
@@ -90,7 +90,7 @@ class History:
                 camera = _in_force(near)
             elif role in _LASTING:
                 readings.append(_in_force(near))
-            elif reading := self._between(near):
+            elif reading := between(near, self._timeout_s):
                 readings.append(reading)
             else:
                 stale.append(role)
@@ -112,19 +112,6 @@ class History:
             elif stream.values[-1].problem:
                 found[role] = stream.values[-1].problem
         return found
-
-    def _between(self, near: list[tuple[float, Reading]]) -> Reading | None:
-        # Of two at one time the later wins, so that a corrected message replaces a bad one.
-        (offset_s, nearest), *others = near if abs(near[0][0]) < abs(near[-1][0]) else near[::-1]
-        if abs(offset_s) > self._timeout_s:
-            return None
-        if not others or offset_s in (0, others[0][0]):
-            return nearest
-        other_s, other = others[0]
-        share = offset_s / (offset_s - other_s)
-        if share > 0 and abs(other_s - offset_s) <= 2 * self._timeout_s:
-            return nearest.towards(other, share)
-        return nearest.aged(other, abs(share))
 
 
 def _in_force(near: list[tuple[float, Any]]) -> Any:

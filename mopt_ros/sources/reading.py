@@ -92,3 +92,18 @@ class Reading:
             return 0
         change = other.numbers[name] - self.numbers[name]
         return math.remainder(change, 360) if name == "lon" else change
+
+
+def between(near: list[tuple[float, Reading]], timeout_s: float) -> Reading | None:
+    """The reading at offset 0, from one or two in the order of their offsets; None if too far."""
+    # Of two at one time the later wins, so that a corrected message replaces a bad one.
+    (offset_s, nearest), *others = near if abs(near[0][0]) < abs(near[-1][0]) else near[::-1]
+    if abs(offset_s) > timeout_s:
+        return None
+    if not others or offset_s in (0, others[0][0]):
+        return nearest
+    other_s, other = others[0]
+    share = offset_s / (offset_s - other_s)
+    if share > 0 and abs(other_s - offset_s) <= 2 * timeout_s:
+        return nearest.towards(other, share)
+    return nearest.aged(other, abs(share))

@@ -1,0 +1,95 @@
+"""A table of prompts by time, and the frame that each was made on."""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, pairwise
+from pathlib import Path
+
+from mopt_ros.errors import InputError
+from mopt_ros.files.flight import prompt_of
+from mopt_ros.files.table import Row, read_table
+from mopt_ros.locate.prompt import Prompt
+from mopt_ros.replay.recording import Shot
+
+_COLUMNS = ("time_s", "time", "stamp_s")
+_CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)")
+_ROUNDING_S = 0.1  # a frame that comes this soon after a prompt's time may be the one meant
+_ON_SCREEN_S = 5.0
+
+
+@dataclass(frozen=True)
+class TimedPrompt:
+    """One usable row."""
+
+    id: str
+    time_s: float
+    prompt: Prompt
+
+
+class PromptTable:
+    """`time_s` counts from the first frame. `stamp_s` in its place is by the camera's clock."""
+
+    def __init__(self, path: Path) -> None:
+        rows = read_table(path, ["id"])
+        columns = {name for row in rows for name in row.cells}
+        timed = [name for name in _COLUMNS if name in columns]
+        if rows and len(timed) != 1:
+            raise InputError(f"{path} needs one column for the time: time_s or stamp_s")
+        if rows and not {"x", "x0", "text"} & columns:
+            raise InputError(f"{path} has no prompts: it needs x,y or x0,y0,x1,y1 or text")
+        self.ids: dict[str, None] = {}
+        """In the table's order."""
+        self.refusals: dict[str, str] = {}
+        """Why, for each id that gets no frame or has a bad row."""
+        self._by_stamp = timed == ["stamp_s"]
+        prompts = []
+        for row in rows:
+            name = row.text("id")
+            if not name or name in self.ids:
+                fault = f"the id '{name}' is used twice" if name else "the id is missing"
+                raise InputError(f"{row.where}: {fault}")
+            self.ids[name] = None
+            try:
+                prompts.append(TimedPrompt(name, _seconds(row, timed[0]), prompt_of(row)))
+            except InputError as error:
+                self.refusals[name] = str(error)
+        self._prompts = sorted(prompts, key=lambda each: each.time_s)
+
+    def deal(self, shots: Iterable[Shot]) -> Iterator[tuple[Shot, list[TimedPrompt]]]:
+        """Each shot with the prompts made while it was on the screen."""
+        waiting, ending = deque(self._prompts), "the recording has no frames"
+        for shot, following in pairwise(chain(shots, [None])):
+            assert shot
+            now_s, mine = self._time_s(shot), []
+            until_s = now_s + _ROUNDING_S
+            if following and (next_s := self._time_s(following)) >= now_s:
+                until_s = max((now_s + next_s) / 2, next_s - _ROUNDING_S)
+            while waiting and waiting[0].time_s < until_s:
+                each = waiting.popleft()
+                if -_ROUNDING_S - 1e-6 <= each.time_s - now_s <= _ON_SCREEN_S:
+                    mine.append(each)
+                else:
+                    self.refusals[each.id] = (
+                        f"there is no frame at {each.time_s:.2f} s; there is one at {now_s:.2f} s"
+                    )
+            yield shot, mine
+            ending = f"the last frame is at {now_s:.2f} s"
+        for each in waiting:
+            self.refusals[each.id] = f"there is no frame at {each.time_s:.2f} s: {ending}"
+
+    def _time_s(self, shot: Shot) -> float:
+        return shot.stamp_s if self._by_stamp else shot.time_s
+
+
+def _seconds(row: Row, column: str) -> float:
+    """A number, or a time as a video player shows it."""
+    if clock := _CLOCK.fullmatch(row.text(column)):
+        hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups("0"))
+        return hours * 3600 + minutes * 60 + seconds
+    if (time_s := row.number(column)) is None:
+        raise InputError(f"{row.where}: {column} is missing")
+    return time_s

@@ -1,0 +1,35 @@
+"""What a bag and a video have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+from mopt_ros.locate.frame import Frame
+
+
+@dataclass(frozen=True)
+class Shot:
+    """One recorded frame."""
+
+    time_s: float
+    """From the first frame on."""
+    stamp_s: float
+    """By the camera's own clock."""
+    decode: Callable[[], Frame]
+    """Raises InputError if the frame is unusable."""
+    epoch: int = 0
+    """Rises where the camera's clock jumps back."""
+
+
+class Recording(Protocol):
+    """A flight on disk."""
+
+    frame_count: int
+    """Roughly, for progress."""
+    notes: list[str]
+    """What the user should know of it. Reading adds to these."""
+
+    def shots(self) -> Iterator[Shot]:
+        """Every frame that can be read, in order."""

@@ -1,0 +1,65 @@
+"""A recording and its prompts through the agent's tracking."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, takewhile
+
+from tqdm import tqdm
+
+from mopt_ros.errors import InputError
+from mopt_ros.files.overlay import draw_objects
+from mopt_ros.locate.fix import Fix
+from mopt_ros.locate.frame import Frame
+from mopt_ros.locate.locator import Locator
+from mopt_ros.locate.prompt import Prompt
+from mopt_ros.replay.film import Film
+from mopt_ros.replay.prompts import PromptTable, TimedPrompt
+from mopt_ros.replay.recording import Recording, Shot
+from mopt_ros.track import Update
+from mopt_ros.track.offline import track_flight
+
+
+def replay(
+    locator: Locator,
+    recording: Recording,
+    prompts: PromptTable,
+    film: Film | None = None,
+    span_s: tuple[float, float] = (0, math.inf),
+) -> list[tuple[str, Fix]]:
+    """Each prompt's id and last fix, in the table's order. Adds to the recording's notes."""
+    unusable: Counter[str] = Counter()
+
+    def decoded(
+        dealt: Iterable[tuple[Shot, list[TimedPrompt]]],
+    ) -> Iterator[tuple[float, Frame, list[tuple[str, Prompt]]]]:
+        for shot, made in dealt:
+            try:
+                frame = shot.decode()
+            except InputError as error:
+                unusable[str(error)] += 1
+                prompts.refusals |= {each.id: str(error) for each in made}
+            else:
+                yield shot.time_s, frame, [(each.id, each.prompt) for each in made]
+
+    def draw(time_s: float, frame: Frame, updates: Sequence[Update]) -> None:
+        assert film
+        film.add(time_s, draw_objects(frame.image, updates))
+
+    fixes: dict[str, Fix] = {}
+    with tqdm(recording.shots(), total=recording.frame_count, unit="frame", mininterval=1) as shots:
+        until_end = takewhile(lambda shot: shot.time_s <= span_s[1], shots)
+        within = (shot for shot in until_end if shot.time_s >= span_s[0])
+        # As in flight, nothing is followed across a jump back in time.
+        for number, (_, dealt) in enumerate(
+            groupby(prompts.deal(within), lambda each: each[0].epoch)
+        ):
+            fixes |= track_flight(locator, decoded(dealt), draw if film else None)
+            if number == 1:
+                recording.notes.append("the camera's clock jumps back, which ends all tracking")
+    recording.notes += [
+        f"{count} frames were skipped: {why}" for why, count in unusable.most_common(3)
+    ]
+    return [(name, fixes.get(name) or Fix.refused(prompts.refusals[name])) for name in prompts.ids]

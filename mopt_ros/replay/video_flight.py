@@ -1,0 +1,114 @@
+"""A video's frames with the telemetry of its subtitles."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import cv2
+
+from mopt_ros.arrays import Array
+from mopt_ros.errors import InputError
+from mopt_ros.geometry.camera import Camera
+from mopt_ros.geometry.telemetry import Telemetry
+from mopt_ros.locate.frame import Frame
+from mopt_ros.replay.recording import Shot
+from mopt_ros.replay.subtitles import Subtitles
+from mopt_ros.sources import SourceSettings
+from mopt_ros.sources.reading import Reading
+from mopt_ros.sources.telemetry import telemetry_of
+
+# Of a 4:3 sensor with the diagonal of 35 mm film. Video modes crop it by a share they do not state.
+_SENSOR_WIDTH_MM = 34.6
+_MAX_BAD_FRAMES = 100
+
+
+def subtitles_beside(video: Path) -> Path | None:
+    """The SRT file of the same name, if there is one."""
+    return next(filter(Path.is_file, (video.with_suffix(end) for end in (".SRT", ".srt"))), None)
+
+
+class VideoFlight:
+    """See Recording. `hfov_deg` is the first frame's, and `angles` fill in for a gimbal's."""
+
+    def __init__(
+        self,
+        path: Path,
+        subtitles: Path | None,
+        settings: SourceSettings,
+        hfov_deg: float | None = None,
+        angles: Telemetry | None = None,
+    ) -> None:
+        self._path, self._settings, self._hfov_deg = path, settings, hfov_deg
+        self._angles = angles or Telemetry()
+        if hfov_deg is not None:
+            Camera.from_hfov(1, 1, hfov_deg)  # refuses a bad one before the work
+        self._subtitles = subtitles and Subtitles(subtitles)
+        readings = self._subtitles.readings if self._subtitles else []
+        self._first = readings[0] if readings else Reading()
+        video = self._open()
+        self.frame_count = max(int(video.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
+        video.release()
+        self.notes: list[str] = []
+        if not any("lat" in reading.numbers for reading in readings):
+            lack = f"{subtitles} has no position" if subtitles else "the video has no .SRT file"
+            self.notes.append(f"{lack}, so the whole map was searched")
+        if self._angles.pitch_deg is None and not any(reading.turns for reading in readings):
+            self.notes.append("the camera's pitch is unknown: give it with --pitch if it was fixed")
+        if hfov_deg is None:
+            self.notes.append("the field of view is a guess: give it with --hfov if you know it")
+
+    def shots(self) -> Iterator[Shot]:
+        """See Recording."""
+        video, count, failures, time_s = self._open(), 0, 0, 0.0
+        try:
+            while failures < _MAX_BAD_FRAMES:
+                found, bgr = video.read()
+                failures = 0 if found else failures + 1
+                if found:
+                    count += 1
+                    time_s = max(video.get(cv2.CAP_PROP_POS_MSEC) / 1000, time_s)
+                    yield Shot(time_s, time_s, partial(self._frame, bgr, time_s))
+        finally:
+            video.release()
+        if count < self.frame_count - 1:
+            self.notes.append(
+                f"{self._path} is cut off or damaged: {count} of its {self.frame_count} frames "
+                "can be read"
+            )
+
+    def _open(self) -> cv2.VideoCapture:
+        # An absolute path, which FFmpeg cannot take for an address.
+        video = cv2.VideoCapture(str(self._path.resolve()), cv2.CAP_FFMPEG)
+        if not video.isOpened():
+            raise InputError(
+                f"{self._path} is neither a ROS 2 bag nor a video that can be read; an MP4 that "
+                "was cut off has no index, and must be repaired first"
+            )
+        return video
+
+    def _frame(self, bgr: Array, time_s: float) -> Frame:
+        image = cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+        reading = self._subtitles.at(time_s) if self._subtitles else Reading()
+        told = telemetry_of([reading], self._settings)
+        if not reading.turns:
+            told = replace(told, yaw_deg=self._angles.yaw_deg, pitch_deg=self._angles.pitch_deg)
+        # Some aircraft count digital zoom into the focal length, and others do not.
+        zoom = self._gain(reading, "focal_mm") or self._gain(reading, "zoom") or 1
+        if self._hfov_deg:
+            half_width = math.tan(math.radians(self._hfov_deg) / 2)
+        elif focal_mm := self._first.numbers.get("focal_mm"):
+            focal_mm *= self._first.numbers.get("zoom", 1)
+            half_width = _SENSOR_WIDTH_MM / 2 / focal_mm * image.shape[1] / max(image.shape)
+        else:
+            return Frame.with_hfov(image, None, told)
+        frame = Frame.with_hfov(image, math.degrees(2 * math.atan(half_width / zoom)), told)
+        return replace(frame, calibrated=bool(self._hfov_deg) and zoom == 1)
+
+    def _gain(self, reading: Reading, name: str) -> float | None:
+        """By how much a number has grown since the first frame; None if it has not changed."""
+        first, now = self._first.numbers.get(name), reading.numbers.get(name)
+        return now / first if first and now and now != first else None
