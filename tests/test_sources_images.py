@@ -119,3 +119,12 @@ def test_distortion_comes_along():
 def test_unusable_calibrations_are_refused(info, complaint):
     with pytest.raises(InputError, match=complaint):
         camera_from_message(info)
+
+
+@pytest.mark.parametrize("encoding", ["rgb8", "bgr8", "rgba8", "bgra8", "mono8"])
+def test_unpadded_images_decode_as_in_cv_bridge(encoding):
+    bridge = pytest.importorskip("cv_bridge").CvBridge()
+    channels = 1 if encoding == "mono8" else len(encoding) - 1
+    data = np.random.default_rng(0).bytes(6 * 8 * channels)
+    message = Image(encoding=encoding, width=8, height=6, step=8 * channels, data=data)
+    np.testing.assert_array_equal(decode_image(message), bridge.imgmsg_to_cv2(message, "rgb8"))

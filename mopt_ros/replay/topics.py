@@ -39,12 +39,12 @@ def choose_topics(
     chosen: dict[str, Input] = {}
     for role in roles:
         by_type = {each.type: each for each in reversed(inputs) if each.role == role}
-        fitting = [topic.name for topic in topics.values() if topic.type in by_type]
+        fitting = {name: topic for name, topic in topics.items() if topic.type in by_type}
         if role in given:
             names = [_given(role, given[role], fitting)] if given[role] else []
         else:
             defaults = [each.topic for each in inputs if each.role == role]
-            names = _found(role, defaults, fitting, settings, next(iter(chosen), ""))
+            names = _found(role, defaults, fitting, next(iter(chosen), ""))
         if len(names) > 1:
             raise InputError(
                 f"the bag has several topics that could be {role}: choose one of "
@@ -58,7 +58,7 @@ def choose_topics(
     return chosen
 
 
-def _given(role: str, name: str, fitting: list[str]) -> str:
+def _given(role: str, name: str, fitting: Collection[str]) -> str:
     for spelling in (name, f"/{name}", f"{name}/compressed"):
         if spelling in fitting:
             return spelling
@@ -68,21 +68,19 @@ def _given(role: str, name: str, fitting: list[str]) -> str:
     )
 
 
-def _found(
-    role: str, defaults: list[str], fitting: list[str], settings: SourceSettings, image: str
-) -> list[str]:
-    fitting = [name for name in fitting if not _NO_INPUT.search(name)]
+def _found(role: str, defaults: list[str], topics: Mapping[str, Topic], image: str) -> list[str]:
+    fitting = [name for name in topics if not _NO_INPUT.search(name)]
     if role == "image":
-        # Of one camera's two topics, the one with compressed frames.
-        fitting = [name for name in fitting if f"{name}/compressed" not in fitting]
+        # Of one camera's two topics, the one with more frames; the raw one if they have as many.
+        fitting.sort(key=lambda name: (topics[name].count, not name.endswith("/compressed")))
+        cameras = {name.removesuffix("/compressed"): name for name in fitting}
+        return [cameras["/mopt/image"]] if "/mopt/image" in cameras else list(cameras.values())
     if role == "camera_info":
         camera = image.removesuffix("/compressed")
         beside = (f"{camera}/camera_info", f"{camera.rpartition('/')[0]}/camera_info")
         return [name for name in beside if name in fitting][:1] or fitting
-    ends = [f"/{topic.lstrip('/')}" for topic in defaults]
-    if not settings.prefix:
-        # Under any namespace, and for AirSim of any vehicle.
-        ends = [re.sub(r"^/(mavros|fmu|airsim_node/\w+)(?=/)", "", end) for end in ends]
+    # Under any namespace, and for AirSim of any vehicle.
+    ends = [re.sub(r"^(/(mavros|fmu|airsim_node/\w+)/)?", "/", topic) for topic in defaults]
     named = [name for name in fitting if f"/{name}".endswith(tuple(ends))]
-    # An Imu or a Float64 by another name could be anything, but not a picture or a position.
-    return named or (fitting if role in ("image", "position") else [])
+    # An Imu or a Float64 by another name could be anything, but a NavSatFix is a position.
+    return named or (fitting if role == "position" else [])

@@ -1,0 +1,110 @@
+"""`mopt replay` over the generated town."""
+
+import csv
+
+import cv2
+import pytest
+from replay_bags import write_bag
+from source_messages import image, imu, info, navsat
+from std_msgs.msg import Float64
+
+from mopt_ros.cli import main
+from mopt_ros.geometry.local_frame import distance_m
+from mopt_ros.sources import turns
+
+CLICK = (700, 400)
+
+
+@pytest.fixture(scope="module")
+def shots(flown):
+    return [flown.shot(time_s, pitch_deg=-60) for time_s in range(3)]
+
+
+def run(flown, command, *arguments):
+    output = arguments[0].parent / f"{command}.csv"
+    assert main([command, *map(str, (*arguments, "--map", flown.map_path, "-o", output))]) == 0
+    with output.open(newline="") as file:
+        return {row["id"]: row for row in csv.DictReader(file)}
+
+
+def error_m(row, truth):
+    return distance_m(float(row["lat"]), float(row["lon"]), truth.lat, truth.lon)
+
+
+def test_a_bag_gives_the_fixes_of_batch_tracking(flown, bundle, shots, tmp_path, capsys):
+    records, table = [], ["file,time_s,lat,lon,height_m,yaw_deg,pitch_deg,roll_deg,hfov_deg"]
+    for time_s, shot in enumerate(shots):
+        told, stamp_s = shot.frame.telemetry, 1_700_000_000 + time_s
+        angles = told.yaw_deg, told.pitch_deg, told.roll_deg
+        w, x, y, z = turns.from_ros(turns.from_angles(*angles))  # which is its own inverse
+        messages = {
+            "/mopt/camera_info": info(stamp_s, shot.frame.camera.fx, 1280, 720),
+            "/mopt/position": navsat(stamp_s, told.lat, told.lon),
+            "/mopt/attitude": imu(stamp_s, (x, y, z, w)),
+            "/mopt/height": Float64(data=told.height_m),
+            "/mopt/image": image(stamp_s, shot.frame.image),
+        }
+        records += [(topic, stamp_s, message) for topic, message in messages.items()]
+        cv2.imwrite(str(tmp_path / f"{time_s}.png"), shot.frame.image[..., ::-1])
+        values = f"{time_s}.png", time_s, told.lat, told.lon, told.height_m, *angles, 70
+        table.append(",".join(map(str, values)))
+    records.append(("/mopt/image", stamp_s + 1, image(stamp_s + 1, encoding="16UC1")))
+    (tmp_path / "frames.csv").write_text("\n".join(table))
+    prompts = tmp_path / "prompts.csv"
+    prompts.write_text("id,file,time_s,x,y\nbroken,,3,1,1\nspot,0.png,0,700,400\nlate,,9,1,1\n")
+
+    bag = write_bag(tmp_path / "bag", records)
+    replayed = run(flown, "replay", bag, prompts, "--video", tmp_path / "seen.mp4")
+    assert "1 frames were skipped" in capsys.readouterr().err
+    expected = run(flown, "batch", tmp_path / "frames.csv", prompts, "--track")["spot"]
+    assert list(replayed) == ["broken", "spot", "late"]
+    assert "16UC1" in replayed["broken"]["reason"]
+    assert "last frame" in replayed["late"]["reason"]
+    assert replayed["spot"]["status"] == expected["status"] == "matched"
+    for name, within in (("lat", 1e-7), ("lon", 1e-7), ("radius95_m", 0.011)):
+        assert float(replayed["spot"][name]) == pytest.approx(float(expected[name]), abs=within)
+    assert error_m(replayed["spot"], shots[0].truth_at(CLICK)) < 3
+    assert cv2.VideoCapture(str(tmp_path / "seen.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == 3
+
+
+def test_a_dji_video_without_a_heading(flown, bundle, shots, tmp_path):
+    path = tmp_path / "DJI_0001.MP4"
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 1, (1280, 720))
+    with path.with_suffix(".SRT").open("w") as subtitles:
+        for time_s, shot in enumerate(shots[:2]):
+            writer.write(shot.frame.image[..., ::-1])
+            told = shot.frame.telemetry
+            subtitles.write(
+                f"{time_s + 1}\n00:00:0{time_s},000 --> 00:00:0{time_s + 1},000\n"
+                f"[latitude: {told.lat:.6f}] [longitude: {told.lon:.6f}] "
+                f"[rel_alt: {told.height_m:.3f} abs_alt: 600.000]\n\n"
+            )
+    writer.release()
+    (tmp_path / "prompts.csv").write_text("id,time_s,x,y\nspot,0:01,700,400\n")
+    row = run(flown, "replay", path, tmp_path / "prompts.csv", "--pitch", -60, "--hfov", 70)["spot"]
+    assert row["status"] == "matched"
+    assert error_m(row, shots[1].truth_at(CLICK)) < 3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ("none.mp4 p.csv -o f.csv", "no such file"),
+        ("v.mp4 p.csv -o f.txt", ".geojson"),
+        ("v.mp4 p.csv -o p.csv", "one of the inputs"),
+        ("v.mp4 p.csv -o f.csv --video v.mp4", "one of the inputs"),
+        ("v.mp4 p.csv -o f.csv --video v.gif", ".mp4 or .avi"),
+        ("v.mp4 p.csv -o f.csv --mount 0,-90,0", "--mount does not apply to a video"),
+        ("v.mp4 p.csv -o f.csv --start 5 --end 2", "--start"),
+        ("v.mp4 p.csv -o f.csv", "neither"),
+        (". p.csv -o f.csv --pitch -45", "--pitch does not apply to a bag"),
+        (". p.csv -o f.csv --topic /image", "INPUT=TOPIC"),
+    ],
+)
+def test_mistakes_are_refused_before_any_work(tmp_path, monkeypatch, capfd, arguments, complaint):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "v.mp4").write_text("words")
+    (tmp_path / "p.csv").write_text("id,time_s,text\n")
+    assert main(["replay", *arguments.split(), "--map", "none.tif"]) == 2
+    assert complaint in capfd.readouterr().err.splitlines()[-1]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["p.csv", "v.mp4"]
