@@ -35,7 +35,7 @@ def test_a_bag_gives_the_fixes_of_batch_tracking(flown, bundle, shots, tmp_path,
     records, table = [], ["file,time_s,lat,lon,height_m,yaw_deg,pitch_deg,roll_deg,hfov_deg"]
     for time_s, shot in enumerate(shots):
         told, stamp_s = shot.frame.telemetry, 1_700_000_000 + time_s
-        angles = told.yaw_deg, told.pitch_deg, told.roll_deg
+        angles = [round(angle, 2) for angle in (told.yaw_deg, told.pitch_deg, told.roll_deg)]
         w, x, y, z = turns.from_ros(turns.from_angles(*angles))  # which is its own inverse
         messages = {
             "/mopt/camera_info": info(stamp_s, shot.frame.camera.fx, 1280, 720),
@@ -60,9 +60,8 @@ def test_a_bag_gives_the_fixes_of_batch_tracking(flown, bundle, shots, tmp_path,
     assert list(replayed) == ["broken", "spot", "late"]
     assert "16UC1" in replayed["broken"]["reason"]
     assert "last frame" in replayed["late"]["reason"]
-    assert replayed["spot"]["status"] == expected["status"] == "matched"
-    for name, within in (("lat", 1e-7), ("lon", 1e-7), ("radius95_m", 0.011)):
-        assert float(replayed["spot"][name]) == pytest.approx(float(expected[name]), abs=within)
+    assert replayed["spot"]["status"] == "matched"
+    assert replayed["spot"] == expected
     assert error_m(replayed["spot"], shots[0].truth_at(CLICK)) < 3
     assert cv2.VideoCapture(str(tmp_path / "seen.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == 3
 

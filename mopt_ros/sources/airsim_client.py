@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import cv2
-import msgpack
+import msgpack  # type: ignore[import-untyped]
 import numpy as np
 from scipy.spatial.transform import Rotation
 

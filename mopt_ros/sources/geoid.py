@@ -32,7 +32,7 @@ def _height_m(lat: float, lon: float) -> float | None:
 @cache
 def _grid() -> Transformer | None:
     own = datadir.get_data_dir().split(os.pathsep)
-    for folder in (*own, datadir.get_user_data_dir(), *_SYSTEM_FOLDERS):
+    for folder in (*own, *_SYSTEM_FOLDERS):
         for path in filter(Path.is_file, (Path(folder, name) for name in _GRIDS)):
             try:
                 return Transformer.from_pipeline(f'+proj=vgridshift +grids="{path}" +multiplier=1')

@@ -66,6 +66,7 @@ def _angles(turned: dict[str, Turn], settings: SourceSettings) -> dict[str, floa
         camera = turns.product(turns.from_angles(heading_deg), turned["from_heading"])
     else:
         return {}
-    yaw_deg, pitch_deg, roll_deg = turns.angles_deg(camera)
+    # Rounded, so that angles which were sent as a quaternion come back as the very same numbers.
+    yaw_deg, pitch_deg, roll_deg = (round(angle, 9) for angle in turns.angles_deg(camera))
     tilt = {"pitch_deg": pitch_deg, "roll_deg": roll_deg}
     return tilt | {"yaw_deg": yaw_deg} if body or "from_north" in turned else tilt
