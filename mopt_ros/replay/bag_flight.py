@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -17,6 +18,7 @@ from mopt_ros.sources import Recorder, SourceSettings
 from mopt_ros.sources.images import decode_image
 
 _LOOK_AHEAD_S = 1.0  # so that the telemetry after a frame has arrived, too
+_MAX_WAITING = 60
 
 
 class BagFlight:
@@ -43,7 +45,7 @@ class BagFlight:
 
     def shots(self) -> Iterator[Shot]:
         """See Recording."""
-        recorder = Recorder(self._settings)
+        recorder = Recorder(replace(self._settings, keep_frames_s=2 * _LOOK_AHEAD_S))
         waiting: deque[tuple[float, Shot]] = deque()
         troubled: Counter[str] = Counter()
         problems: dict[str, str] = {}
@@ -62,7 +64,9 @@ class BagFlight:
                 with suppress(InputError):
                     recorder.add("camera_info", _pinhole(message, hfov_deg), arrival_s)
                     hfov_deg = None
-            while waiting and abs(arrival_s - waiting[0][0]) > _LOOK_AHEAD_S:
+            while waiting and (
+                arrival_s - waiting[0][0] > _LOOK_AHEAD_S or len(waiting) > _MAX_WAITING
+            ):
                 yield ready(waiting[0][0])
             if capture := recorder.add(source.name, message, arrival_s):
                 if last is None:
