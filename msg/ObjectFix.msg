@@ -16,7 +16,7 @@ string text             # The prompt's words.
 string status           # MATCHED, TELEMETRY, AMBIGUOUS or NONE.
 string state            # FIRST, TRACKED, LOST or CANCELLED.
 string reason
-bool simulated          # The picture or the map is the generated town: not a real place.
+bool simulated          # The picture is a simulator's, or the map is the generated town's.
 
 Position position       # The object's; all NaN when the status is NONE.
 float64[] velocity_m_s  # Empty for an object that stands; else east and north.

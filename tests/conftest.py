@@ -1,4 +1,5 @@
 import os
+import tempfile
 import uuid
 
 import pytest
@@ -10,6 +11,9 @@ from mopt_ros.nodes.local_graph import keep_to_localhost
 # Before any test imports transformers or starts a node: nothing leaves this machine.
 os.environ["HF_HUB_OFFLINE"] = "1"
 keep_to_localhost()
+# Nor do the agents that tests start write among the user's flight logs.
+_STATE = tempfile.TemporaryDirectory()
+os.environ["XDG_STATE_HOME"] = _STATE.name
 
 
 @pytest.fixture(scope="session")

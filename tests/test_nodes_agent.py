@@ -1,274 +1,271 @@
-"""The agent's topics over real DDS, with a locator that reports what it was given."""
+"""The agent's topics over real DDS, with the real models over the generated town."""
 
 import math
 import threading
 import time
 from contextlib import closing
+from functools import cache
 
-import numpy as np
 import pytest
-import rclpy
-from builtin_interfaces.msg import Time
-from geometry_msgs.msg import Point, PointStamped, Quaternion
-from rclpy.executors import SingleThreadedExecutor
-from rclpy.node import Node
+from agent_rig import Rig, stamp
+from geometry_msgs.msg import Point, PointStamped
 from rclpy.qos import qos_profile_sensor_data
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image, Imu, NavSatFix
-from std_msgs.msg import Float64, Header, String
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, NavSatFix
+from std_msgs.msg import Header, String
 
-from mopt_ros import msg
+from mopt_ros import msg, srv
+from mopt_ros.engines import Engines
 from mopt_ros.errors import MapError
+from mopt_ros.files.flight_log import read_log
 from mopt_ros.geometry.camera import Camera
-from mopt_ros.locate.fix import Fix, Position, Status
-from mopt_ros.locate.prompt import Prompt
+from mopt_ros.live import desk
+from mopt_ros.locate.locator import Locator
 from mopt_ros.nodes import agent, qos
-from mopt_ros.nodes.camera_info import camera_message
+from mopt_ros.nodes.answers import fix_from_message
 from mopt_ros.nodes.demo_town import TOWN_FRAME_ID
-from mopt_ros.nodes.images import decode_image, jpeg_message
-from mopt_ros.nodes.settings import Settings
-from mopt_ros.nodes.telemetry import attitude_message, navsat_message
-from mopt_ros.nodes.worker import MAX_WAITING
+from mopt_ros.nodes.sensors import camera_message
+from mopt_ros.sources.images import decode_image
 
-CAMERA = Camera.from_hfov(96, 64, 70)
-SENSORS = {
-    "image": Image,
-    "image/compressed": CompressedImage,
-    "camera_info": CameraInfo,
-    "position": NavSatFix,
-    "attitude": Imu,
-    "height": Float64,
-}
-PROMPTS = {
-    "prompt": msg.Prompt,
-    "prompt/text": String,
-    "prompt/click": PointStamped,
-    "prompt/rqt_click": Point,
-}
+PIXEL = [700.0, 420.0]
 
 
-class EchoLocator:
-    map = None
-
-    def __init__(self):
-        self.calls, self.gate = [], threading.Event()
-        self.gate.set()
-
-    def locate(self, frame, prompt):
-        self.calls.append((frame, prompt.checked(96, 64)))
-        self.gate.wait(20)
-        if failure := {"damage": MapError("the map is damaged"), "bug": KeyError()}.get(
-            prompt.text
-        ):
-            raise failure
-        here, drone = Position(48, 11, 3, (1, 0, 1)), Position(47, 10, 3, (1, 0, 1))
-        return Fix(Status.TELEMETRY, "no match", here, camera=drone)
+@pytest.fixture(scope="module")
+def shot(flown):
+    return cache(lambda time_s: flown.shot(time_s, -70))
 
 
-class Rig:
-    """An agent, and a second node that plays aircraft and operator."""
-
-    def __init__(self, namespace, settings):
-        self.locator, self.fixes = EchoLocator(), []
-        self.inside, self.node = (Node(name, namespace=namespace) for name in ("agent", "test"))
-        self.agent = agent.Agent(self.inside, settings, self.locator)
-        self.executor = SingleThreadedExecutor()
-        self.executor.add_node(self.inside)
-        self.executor.add_node(self.node)
-        self.publishers = {
-            topic: self.node.create_publisher(kind, topic, profile)
-            for topics, profile in ((SENSORS, qos_profile_sensor_data), (PROMPTS, qos.PROMPTS))
-            for topic, kind in topics.items()
-        }
-        self.node.create_subscription(msg.ObjectFix, "object", self.fixes.append, qos.ANSWERS)
-        self.wait(lambda: all(each.get_subscription_count() for each in self.publishers.values()))
-
-    def close(self):
-        self.locator.gate.set()
-        self.agent.close()
-        self.executor.shutdown()
-        self.inside.destroy_node()
-        self.node.destroy_node()
-
-    def wait(self, arrived):
-        deadline = time.monotonic() + 20
-        while not arrived():
-            assert time.monotonic() < deadline
-            self.executor.spin_once(timeout_sec=0.01)
-
-    def send(self, topic, message):
-        self.publishers[topic].publish(message)
-        self.executor.spin_once(timeout_sec=0.05)
-
-    def frame(self, stamp_s, frame_id="eye", **replaced):
-        """Every pixel of the picture has the stamp's value."""
-        header = Header(stamp=Time(sec=stamp_s), frame_id=frame_id)
-        messages = {
-            "camera_info": camera_message(CAMERA, header),
-            "position": navsat_message(header, 48, 11),
-            "attitude": attitude_message(header, 30, -60, 0),
-            "height": Float64(data=90.0),
-            "image": Image(encoding="mono8", width=96, height=64, step=96, data=[stamp_s] * 6144),
-        }
-        for topic, message in {**messages, **replaced}.items():
-            if message is not None:
-                if hasattr(message, "header"):
-                    message.header = header
-                self.send(topic, message)
-        for _ in range(len(messages)):
-            self.executor.spin_once(timeout_sec=0.005)
-
-    def ask(self, message=None, topic="prompt", **fields):
-        before = len(self.fixes)
-        self.send(topic, message or msg.Prompt(**fields))
-        self.wait(lambda: len(self.fixes) > before)
-        return self.fixes[-1]
-
-    def latest(self, kind, topic):
-        heard = []
-        self.node.create_subscription(kind, topic, heard.append, qos.LATEST)
-        self.wait(lambda: heard)
-        return heard[-1]
-
-
-@pytest.fixture(scope="module", autouse=True)
-def ros():
-    rclpy.init(args=[], signal_handler_options=rclpy.SignalHandlerOptions.NO)
-    yield
-    rclpy.shutdown()
+@pytest.fixture(scope="module")
+def locator(flown, bundle):
+    return Locator.open(flown.map_path, map_accuracy_m=1)
 
 
 @pytest.fixture
-def rig(namespace):
-    with closing(Rig(namespace, Settings(map="map.tif"))) as rig:
+def rig_of(namespace, locator, monkeypatch, tmp_path):
+    """One locator serves all, since loading the models is the slow part."""
+    monkeypatch.setattr(agent, "_open_locator", lambda *_: locator)
+    monkeypatch.setattr(Engines, "load_all", lambda _: None)
+    return lambda *more: closing(Rig(namespace, f"log_dir:={tmp_path}", *more))
+
+
+@pytest.fixture
+def rig(rig_of):
+    with rig_of("map:=map.tif", "max_objects:=40") as rig:
         yield rig
 
 
-def test_every_prompt_topic_is_answered_from_one_decoded_frame(rig):
-    rig.frame(10)
-    rig.ask(id="mine", text="a pool", box=[1.0, 2.0, 30.0, 40.0], point=[5.0, 6.0])
-    rig.ask(String(data="a car"), "prompt/text")
-    rig.ask(PointStamped(point=Point(x=7.0, y=8.0)), "prompt/click")
-    fix = rig.ask(Point(x=9.0, y=10.0), "prompt/rqt_click")
-    frames, prompts = zip(*rig.locator.calls, strict=True)
-    assert prompts == (
-        Prompt((5, 6), (1, 2, 30, 40), "a pool"),
-        Prompt(text="a car"),
-        Prompt((7, 8)),
-        Prompt((9, 10)),
+def error_m(shot, message, pixel=PIXEL):
+    return shot.truth_at(pixel).error_m(fix_from_message(message))
+
+
+def fly(rig, shot, times_s, name):
+    """Shows frames one by one, and gives the object's fix for each."""
+    fixes = []
+    for time_s in times_s:
+        rig.show(shot(time_s).frame, 100 + time_s)
+        key = (name, stamp(100 + time_s))
+        fixes += rig.wait(lambda key=key: [f for f in rig.fixes if (f.id, f.header.stamp) == key])
+    return fixes
+
+
+def test_every_prompt_topic_is_answered_once_and_a_late_viewer_hears_of_it(rig, shot):
+    rig.show(shot(0).frame, 100)
+    click = Point(x=PIXEL[0], y=PIXEL[1])
+    answers = [
+        rig.ask(id="mine", point=[350.0, 210.0], shown_size=[640.0, 360.0]),
+        rig.ask(PointStamped(point=click), "prompt/click"),
+        rig.ask(click, "prompt/rqt_click"),
+        rig.ask(click, "image_mouse_left"),
+    ]
+    assert [one.id for one in rig.firsts()] == ["mine", "prompt-1", "prompt-2", "prompt-3"]
+    assert {(one.status, one.header.frame_id, one.simulated) for one in answers} == {
+        ("matched", "eye", False)
+    }
+    assert max(error_m(shot(0), one) for one in answers) < 2
+    late = [rig.listen(NavSatFix, topic) for topic in ("object/navsat", "camera/navsat")]
+    rig.wait(lambda: all(late))
+    assert late[0][-1].latitude == answers[-1].position.latitude
+    assert late[1][-1].latitude == pytest.approx(answers[-1].camera.latitude, abs=2e-5)
+    assert "no words" in rig.ask(String(data="?"), "prompt/text").reason
+
+
+def test_an_object_is_followed_logged_and_cancelled(rig, shot, tmp_path):
+    rig.show(shot(0).frame, 100)
+    box, truth = shot(0).largest("car")
+    rig.ask(id="car", box=box)
+    fixes = fly(rig, shot, (0.5, 1, 1.5), "car")
+    assert [fix.state for fix in fixes] == ["tracked"] * 3
+    assert max(truth.error_m(fix_from_message(fix)) for fix in fixes) < 2
+    assert math.dist(fixes[-1].frame_box, shot(1.5).largest("car")[0]) < 25
+    state = rig.wait(lambda: [one for one in rig.states if one.objects and one.camera_matched])[0]
+    assert (state.objects[0].id, len(state.footprint) >= 4) == ("car", True)
+
+    rig.send("cancel", String(data="car"))
+    rig.wait(lambda: rig.answers[-1].state == "cancelled")
+    rig.wait(lambda: not rig.states[-1].objects)
+    (log,) = tmp_path.glob("*.jsonl")
+    states = [entry.update.state.value for entry in read_log(log)]
+    assert (states[0], states[-1]) == ("first", "cancelled")
+
+
+def test_a_stamp_means_the_frame_that_the_operator_saw(rig, shot):
+    rig.show(shot(0).frame, 90)
+    rig.send("hold", stamp(90))
+    for time_s in (1, 6):
+        rig.show(shot(time_s).frame, 100 + time_s)
+    for time_s, stamp_s in ((1, 101), (0, 90)):
+        answer = rig.ask(point=PIXEL, stamp=stamp(stamp_s))
+        assert (answer.header.stamp.sec, error_m(shot(time_s), answer) < 2) == (stamp_s, True)
+    assert "older than the kept frames" in rig.ask(point=PIXEL, stamp=stamp(95)).reason
+
+
+def test_the_service_answers_without_following(rig, shot):
+    rig.show(shot(0).frame, 100)
+    client = rig.node.create_client(srv.Locate, "locate")
+    rig.wait(client.service_is_ready)
+    calls = [client.call_async(srv.Locate.Request(prompt=msg.Prompt(point=p))) for p in (PIXEL, [])]
+    rig.wait(lambda: all(call.done() for call in calls))
+    assert error_m(shot(0), calls[0].result().fix) < 2
+    assert "empty" in calls[1].result().fix.reason
+    rig.problem("camera: stale")
+    assert not rig.states[-1].objects
+
+
+def test_pictures_are_drawn_only_for_a_subscriber(rig, shot, monkeypatch):
+    drawn = []
+    monkeypatch.setattr("mopt_ros.nodes.pictures.draw_objects", lambda x, _: drawn.append(x) or x)
+    rig.show(shot(0).frame, 100)
+    rig.ask(id="spot", point=PIXEL)
+    fly(rig, shot, [0.5], "spot")
+    assert not drawn
+    overlays = rig.listen(CompressedImage, "overlay/compressed")
+    previews = rig.listen(msg.Preview, "preview", qos.PREVIEW)
+    times_s = iter(range(1, 10_000))
+    rig.wait(
+        lambda: overlays and previews, lambda: rig.show(shot(1).frame, 101 + next(times_s) / 99)
     )
-    assert [each.id for each in rig.fixes] == ["mine", "prompt-1", "prompt-2", "prompt-3"]
-    assert (fix.header.stamp.sec, fix.header.frame_id, fix.simulated) == (10, "eye", False)
-    (frame,) = set(frames)
-    assert (frame.camera, frame.telemetry.lat, frame.telemetry.height_m) == (CAMERA, 48, 90)
-    assert frame.telemetry.yaw_deg == pytest.approx(30)
+    assert decode_image(overlays[0]).shape == (720, 1280, 3)
+    assert (previews[0].width, previews[0].objects[0].id) == (1280, "spot")
 
 
-def test_a_late_viewer_gets_object_and_camera(rig):
-    rig.frame(10)
-    rig.ask(text="a pool")
-    assert rig.latest(NavSatFix, "object/navsat").latitude == 48
-    assert rig.latest(NavSatFix, "camera/navsat").latitude == 47
+def test_missing_inputs_are_named_with_their_topics_and_publishers(rig, shot, namespace):
+    assert "no frame has arrived" in rig.ask(point=PIXEL).reason
+    rig.show(shot(0).frame, 100, camera_info=None, position=None)
+    assert "no CameraInfo" in rig.ask(point=PIXEL).reason
+    rig.problem(f"position: never heard ({namespace}/position is published by test)")
+    status = rig.diagnosis("camera_info")
+    assert (status.level, "never heard" in status.message) == (status.ERROR, True)
+    assert "onnxruntime" in rig.diagnosis("agent").values[0].value
+    rig.node.create_publisher(String, "prompt/text", qos_profile_sensor_data)
+    rig.problem("prompt/text best-effort")
 
 
-def test_the_overlay_is_published_and_its_failure_costs_no_answer(rig, monkeypatch):
-    overlays = []
-    rig.node.create_subscription(CompressedImage, "overlay/compressed", overlays.append, 1)
-    monkeypatch.setattr(
-        agent, "draw_overlay", lambda frame, prompt, *_: frame.image[: int(prompt.text)]
-    )
-    rig.frame(10)
-    rig.ask(text="no number")
-    rig.ask(text="16")
-    rig.wait(lambda: overlays)
-    assert decode_image(overlays[0]).shape == (16, 96, 3)
-    assert [fix.status for fix in rig.fixes] == ["telemetry"] * 2
+def test_a_camera_that_stops_loses_its_objects_and_one_that_returns_finds_them(rig, shot):
+    rig.show(shot(0).frame, 100)
+    rig.ask(id="car", box=shot(0).largest("car")[0])
+    rig.wait(lambda: rig.answers[-1].reason == "lost: the camera has stopped")
+    rig.show(shot(6).frame, 106)
+    times_s = iter(range(1, 10_000))
+
+    def hover():
+        time.sleep(0.1)
+        rig.show(shot(6).frame, 106 + next(times_s) / 10)
+
+    rig.wait(lambda: rig.answers[-1].state == "tracked", hover)
+    assert shot(0).largest("car")[1].error_m(fix_from_message(rig.answers[-1])) < 2
 
 
-def test_a_stamp_means_that_frame(rig):
-    rig.frame(10)
-    compressed = jpeg_message(np.full((64, 96, 3), 11, np.uint8), Header())
-    rig.frame(11, **{"image": None, "image/compressed": compressed})
-    rig.ask(PointStamped(header=Header(stamp=Time(sec=10))), "prompt/click")
-    rig.ask(text="a pool")
-    assert [frame.image[0, 0, 0] for frame, _ in rig.locator.calls] == [10, 11]
-    assert "older than the kept frames" in rig.ask(text="a pool", stamp=Time(sec=3)).reason
+def test_time_may_run_backwards(rig, shot):
+    rig.show(shot(6).frame, 500)
+    rig.ask(point=PIXEL)
+    rig.show(shot(0).frame, 100)
+    assert error_m(shot(0), rig.ask(point=PIXEL)) < 2
+    rig.wait(lambda: any("jumped back" in one for state in rig.states for one in state.problems))
 
 
-def test_missing_inputs_are_named_and_telemetry_is_optional(rig):
-    assert "no frame has arrived" in rig.ask(text="a pool").reason
-    bare = {"position": None, "attitude": None, "height": None}
-    rig.frame(10, camera_info=None, **bare)
-    assert "no CameraInfo" in rig.ask(text="a pool").reason
-    rig.frame(11, **bare)
-    assert rig.ask(text="a pool").reason == "no match"
-
-
-def test_stale_telemetry_is_unknown(rig):
-    rig.frame(10)
-    rig.frame(13, position=None)
-    assert rig.ask(text="a pool").reason == "no match; stale and so unknown: position"
-    assert rig.locator.calls[0][0].telemetry.lat is None
-
-
-@pytest.mark.parametrize(
-    ("replaced", "prompt", "complaint"),
-    [
+def test_bad_input_costs_one_prompt(rig, shot, locator, monkeypatch):
+    frame, square = shot(0).frame, camera_message(Camera.from_hfov(64, 64, 70), Header())
+    short = Image(encoding="rgb8", width=1280, height=720, step=3840, data=b"x")
+    cases = [
         ({}, {}, "empty"),
         ({}, {"point": [1.0]}, "two numbers"),
         ({}, {"box": [1.0, 2.0]}, "four numbers"),
-        ({}, {"point": [500.0, 2.0]}, "outside"),
         ({}, {"point": [math.nan, math.inf]}, "outside"),
-        ({}, {"text": "damage"}, "the map is damaged"),
-        ({}, {"text": "bug"}, "internal error"),
-        ({"image": Image(encoding="rgb8", width=96, height=64, data=b"x")}, None, "truncated"),
-        ({"camera_info": CameraInfo()}, None, "not calibrated"),
-        ({"camera_info": camera_message(Camera.from_hfov(64, 64, 70), Header())}, None, "aspect"),
-        ({"position": navsat_message(Header(), 91, 0)}, None, "lat must lie"),
-        ({"attitude": Imu(orientation=Quaternion(w=0.0))}, None, "no rotation"),
-    ],
-)
-def test_bad_input_costs_one_prompt(rig, replaced, prompt, complaint):
-    rig.frame(10, **replaced)
-    refusal = rig.ask(**({"text": "a pool"} if prompt is None else prompt))
-    assert refusal.status == "none"
-    assert complaint in refusal.reason
-    assert math.isnan(refusal.position.latitude)
-    rig.frame(11)
-    rig.ask(text="a pool")
-    assert [fix.status for fix in rig.fixes] == ["none", "telemetry"]
+        ({}, {"point": PIXEL, "shown_size": [0.0, 5.0]}, "shown_size"),
+        ({}, {"text": "x" * 100_000}, "limit is 300"),
+        ({}, {"id": "x" * 200, "point": PIXEL}, "at most 128"),
+        ({"image": short, "image/compressed": None}, {"point": PIXEL}, "truncated"),
+        ({"camera_info": CameraInfo()}, {"point": PIXEL}, "not calibrated"),
+        ({"camera_info": square}, {"point": PIXEL}, "aspect"),
+    ]
+    for number, (replaced, prompt, complaint) in enumerate(cases):
+        rig.show(frame, 100 + number, **replaced)
+        refusal = rig.ask(**prompt)
+        assert (refusal.status, complaint in refusal.reason) == ("none", True), refusal.reason
+        assert math.isnan(refusal.position.latitude)
+    rig.show(frame, 120)
+    for failure, complaint in ((MapError("it is damaged"), "damaged"), (KeyError(), "internal")):
+        with monkeypatch.context() as patch:
+            patch.setattr(locator, "answer", lambda *_, e=failure: (_ for _ in ()).throw(e))
+            assert complaint in rig.ask(point=PIXEL).reason
+    assert rig.ask(point=PIXEL).status == "matched"
 
 
-def test_a_click_that_is_not_a_number_is_refused(rig):
-    rig.frame(10)
-    assert "outside" in rig.ask(Point(x=math.nan, y=math.inf), "prompt/rqt_click").reason
+def test_a_flood_and_a_shutdown_leave_no_prompt_unanswered(rig, shot, locator, monkeypatch):
+    gate, answer = threading.Event(), locator.answer
+    monkeypatch.setattr(locator, "answer", lambda *given: gate.wait(60) and answer(*given))
+    rig.show(shot(0).frame, 100)
+    for number in range(200):
+        rig.publishers["prompt"].publish(msg.Prompt(id=str(number), point=PIXEL))
+    rig.wait(lambda: any(one.id == "199" for one in rig.firsts()))
+    assert len(rig.firsts()) >= 200 - desk.MAX_WAITING  # while the first is still in hand
+    assert "20 prompts a second" in rig.firsts()[0].reason
+    threading.Timer(0.2, gate.set).start()
+    rig.agent.trigger_shutdown()
+    rig.wait(lambda: len(rig.firsts()) >= 200)
+    assert sorted(int(one.id) for one in rig.firsts()) == list(range(200))
+    assert sum("shutting down" in one.reason for one in rig.firsts()) >= 19
 
 
-def test_a_flood_and_a_shutdown_leave_no_prompt_unanswered(rig):
-    rig.frame(10)
-    rig.locator.gate.clear()
-    rig.send("prompt", msg.Prompt(id="0", text="a pool"))
-    rig.wait(lambda: rig.locator.calls)
-    for number in range(1, 100):
-        rig.publishers["prompt"].publish(msg.Prompt(id=str(number), text="a pool"))
-    rig.wait(lambda: len(rig.fixes) == 99 - MAX_WAITING)  # while the locator is still at work
-    assert all("busy" in fix.reason for fix in rig.fixes)
-    threading.Timer(0.2, rig.locator.gate.set).start()
-    rig.agent.close()
-    rig.wait(lambda: len(rig.fixes) >= 100)
-    assert sorted(int(fix.id) for fix in rig.fixes) == list(range(100))
-    assert sum("shutting down" in fix.reason for fix in rig.fixes) == MAX_WAITING
+def test_objects_are_limited_and_an_id_can_be_used_again(rig_of, shot):
+    with rig_of("map:=map.tif", "max_objects:=1") as rig:
+        rig.show(shot(0).frame, 100)
+        rig.ask(id="a", point=[300.0, 300.0])
+        assert "cancel one first" in rig.ask(id="b", point=PIXEL).reason
+        rig.ask(id="a", point=PIXEL)
+        assert error_m(shot(0), fly(rig, shot, [0.5], "a")[-1]) < 2
+        rig.send("cancel", String(data="*"))
+        rig.wait(lambda: rig.answers[-1].state == "cancelled")
+        assert rig.ask(id="b", point=PIXEL).status == "matched"
 
 
-def test_a_real_camera_is_never_answered_from_the_generated_map(namespace):
-    with closing(Rig(namespace, Settings(simulated=True))) as rig:
-        rig.frame(10, TOWN_FRAME_ID)
-        assert rig.ask(text="a pool").simulated
-        for stamp_s, frame_id in ((11, "eye"), (12, TOWN_FRAME_ID)):
-            rig.frame(stamp_s, frame_id)
-            assert "another camera" in rig.ask(text="a pool").reason
-        assert len(rig.locator.calls) == 1
+def test_the_lifecycle_can_be_walked_and_an_inactive_agent_refuses(rig, shot):
+    rig.agent.trigger_deactivate()
+    assert "not active" in rig.ask(point=PIXEL).reason
+    rig.agent.trigger_cleanup()
+    rig.wait(lambda: not rig.publishers["prompt"].get_subscription_count())
+    rig.agent.trigger_configure()
+    rig.agent.trigger_activate()
+    rig.wait(lambda: all(one.get_subscription_count() for one in rig.publishers.values()))
+    rig.show(shot(0).frame, 100)
+    assert rig.ask(point=PIXEL).status == "matched"
 
 
-def test_the_town_camera_is_marked_simulated_on_any_map(rig):
-    rig.frame(10, TOWN_FRAME_ID)
-    assert rig.ask(text="a pool").simulated
+def test_parameters_have_descriptions_and_ranges(rig):
+    described = rig.agent.describe_parameter("map_accuracy_m")
+    assert (described.read_only, described.floating_point_range[0].to_value) == (True, 1000)
+    assert "95%" in described.description
+    assert rig.agent.get_parameter("max_objects").value == 40
+
+
+def test_a_source_whose_messages_are_not_installed_still_starts_and_says_so(rig_of):
+    with rig_of("map:=map.tif", "source:=px4", "mount:=[0,-90,0]") as rig:
+        rig.problem("px4_msgs/msg/VehicleGlobalPosition is not installed")
+
+
+def test_a_real_camera_is_never_answered_from_the_generated_map(rig_of, shot):
+    with rig_of("simulated:=true") as rig:
+        rig.show(shot(0).frame, 100, TOWN_FRAME_ID)
+        assert rig.ask(point=PIXEL).simulated
+        for time_s, frame_id in ((101, "eye"), (102, TOWN_FRAME_ID)):
+            rig.show(shot(0).frame, time_s, frame_id)
+            assert "another camera" in rig.ask(point=PIXEL).reason

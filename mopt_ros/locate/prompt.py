@@ -33,15 +33,17 @@ class Prompt:
         anchor: Array = pixels.reshape(-1, 2).mean(axis=0)
         return anchor
 
+    def scaled(self, x: float, y: float) -> Prompt:
+        """For the same picture at another size."""
+        point = self.point and (self.point[0] * x, self.point[1] * y)
+        box = self.box and (self.box[0] * x, self.box[1] * y, self.box[2] * x, self.box[3] * y)
+        return Prompt(point, box, self.text)
+
     def checked(self, width: int, height: int) -> Prompt:
         """This prompt with its box ordered and cut to the frame; InputError if it is unusable."""
-        text = " ".join(self.text.split())
+        text = checked_text(self.text)
         if self.point is None and self.box is None and not text:
             raise InputError("the prompt is empty: give a point, a box or words")
-        if len(text) > MAX_TEXT_CHARACTERS:
-            raise InputError(
-                f"the text has {len(text)} characters; the limit is {MAX_TEXT_CHARACTERS}"
-            )
         if self.point is not None:
             x, y = self.point
             if not (0 <= x <= width and 0 <= y <= height):
@@ -55,6 +57,14 @@ class Prompt:
         ):
             point = None  # It names some other thing, and the box says more.
         return Prompt(point, box, text)
+
+
+def checked_text(text: str) -> str:
+    """With single spaces; InputError if it is too long."""
+    text = " ".join(text.split())
+    if len(text) > MAX_TEXT_CHARACTERS:
+        raise InputError(f"the text has {len(text)} characters; the limit is {MAX_TEXT_CHARACTERS}")
+    return text
 
 
 def _cut_to_frame(box: Box, width: int, height: int) -> Box:

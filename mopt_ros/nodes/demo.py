@@ -17,19 +17,22 @@ import rclpy
 from builtin_interfaces.msg import Time
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
-from sensor_msgs.msg import CompressedImage, TimeReference
+from sensor_msgs.msg import TimeReference
 
 import mopt_ros.msg as msg
 from mopt_ros.errors import MoptError
 from mopt_ros.files.images import write_image
+from mopt_ros.files.overlay import draw_overlay
 from mopt_ros.geometry.local_frame import distance_m
+from mopt_ros.locate.frame import Frame
+from mopt_ros.maps.satellite import SatelliteMap
 from mopt_ros.nodes import qos
+from mopt_ros.nodes.answers import fix_from_message
 from mopt_ros.nodes.demo_prompts import Question, questions
-from mopt_ros.nodes.demo_town import demo_town
-from mopt_ros.nodes.images import decode_image
+from mopt_ros.nodes.demo_town import demo_town, town_map
 from mopt_ros.nodes.local_graph import keep_to_localhost, node_process
-from mopt_ros.nodes.recorder import seconds
 from mopt_ros.sim import Flight, Renderer
+from mopt_ros.sources import seconds
 
 MAX_ERROR_M = 5.0
 """Telemetry alone puts the click about twice this far off."""
@@ -46,15 +49,11 @@ class Operator:
         self._running: dict[str, subprocess.Popen[bytes]] = {}
         self._fixes: dict[str, msg.ObjectFix] = {}
         self._frames: list[TimeReference] = []
-        self.overlays: list[CompressedImage] = []
         self._prompts = node.create_publisher(msg.Prompt, "prompt", qos.PROMPTS)
         node.create_subscription(
-            msg.ObjectFix, "object", lambda fix: self._fixes.update({fix.id: fix}), qos.ANSWERS
+            msg.ObjectFix, "answer", lambda fix: self._fixes.setdefault(fix.id, fix), qos.ANSWERS
         )
         node.create_subscription(TimeReference, "flight_time", self._frames.append, 100)
-        node.create_subscription(
-            CompressedImage, "overlay/compressed", self.overlays.append, qos.LATEST
-        )
 
     def take_off(self) -> TimeReference:
         """Start the nodes, and give the frame to prompt: the same one on every machine."""
@@ -70,8 +69,8 @@ class Operator:
         return late()[0]
 
     def ask(self, question: Question, stamp: Time) -> msg.ObjectFix:
-        """Send a prompt about the frame with this stamp, and wait for its fix and overlay."""
-        prompt, drawn = question.prompt, len(self.overlays)
+        """Send a prompt about the frame with this stamp, and wait for its first answer."""
+        prompt = question.prompt
         self._prompts.publish(
             msg.Prompt(
                 id=question.id,
@@ -82,10 +81,7 @@ class Operator:
             )
         )
         self._wait(f"the answer to the {question.id}", lambda: question.id in self._fixes)
-        fix = self._fixes[question.id]
-        if fix.status != msg.ObjectFix.NONE:
-            self._wait("the overlay", lambda: len(self.overlays) > drawn)
-        return fix
+        return self._fixes[question.id]
 
     def _start(self, program: str, *parameters: str) -> None:
         process = node_process(program, self._node.get_namespace(), *parameters)
@@ -130,15 +126,17 @@ def run_demo(picture: Path) -> bool:
         frame = operator.take_off()
         flight = Flight(town := demo_town())
         view = Renderer(town).render(flight.camera, flight.pose(seconds(frame.time_ref)))
-        verdicts = [
-            judge(question, operator.ask(question, frame.header.stamp))
-            for question in questions(town, view)
-        ]
+        answers = [(one, operator.ask(one, frame.header.stamp)) for one in questions(town, view)]
+    verdicts = [judge(question, fix) for question, fix in answers]
     print("\nSimulated fixes, against the generated town's truth:")
     print(*(row for _, row in verdicts), sep="\n")
-    if operator.overlays:
-        write_image(picture, np.vstack([decode_image(each) for each in operator.overlays]))
-        print(f"Saved {picture}")
+    with town_map() as path:
+        shown, chart = Frame(view.image, flight.camera), SatelliteMap(path)
+        drawn = [
+            draw_overlay(shown, one.prompt, fix_from_message(fix), chart) for one, fix in answers
+        ]
+    write_image(picture, np.vstack(drawn))
+    print(f"Saved {picture}")
     return all(right for right, _ in verdicts)
 
 

@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from typing import Any
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
@@ -13,11 +14,13 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from mopt_ros.errors import MoptError
-from mopt_ros.nodes.launch_plan import NAMESPACE
+from mopt_ros.nodes.launch_plan import NAMESPACE, REFUSED
 
 
-def run_node(name: str, serve: Callable[[Node], AbstractContextManager[object]]) -> int:
-    """Spin a node inside `serve(node)` until SIGINT or SIGTERM, and give the exit status.
+def run_node(
+    name: str, serve: Callable[[Any], AbstractContextManager[object]], kind: Any = Node
+) -> int:
+    """Spin a node of that kind inside `serve(node)` until SIGINT or SIGTERM; the exit status.
 
     rclpy's own handlers end the context at once, which would leave waiting prompts unanswered.
     """
@@ -33,7 +36,7 @@ def run_node(name: str, serve: Callable[[Node], AbstractContextManager[object]])
         signal.signal(signal.SIGINT, stop)
         signal.signal(signal.SIGTERM, stop)
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-        node = Node(name, namespace=NAMESPACE)
+        node = kind(name, namespace=NAMESPACE)
         executor = SingleThreadedExecutor()
         executor.add_node(node)
         with serve(node):
@@ -44,7 +47,7 @@ def run_node(name: str, serve: Callable[[Node], AbstractContextManager[object]])
         pass
     except MoptError as error:
         print(f"{name}: {error}", file=sys.stderr)
-        return 1
+        return REFUSED
     finally:
         rclpy.try_shutdown()
     return 0

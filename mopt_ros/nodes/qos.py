@@ -10,3 +10,6 @@ TELEMETRY = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
 PROMPTS = QoSProfile(depth=256)
 ANSWERS = QoSProfile(depth=256, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 LATEST = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+PREVIEW = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+# Some seconds of every object's fixes, so that a flood of them does not push out a first answer.
+FIXES = QoSProfile(depth=1000, durability=DurabilityPolicy.TRANSIENT_LOCAL)

@@ -4,77 +4,77 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
 
 from mopt_ros.errors import InputError
-
-SOURCES = ("ros",)
-
-
-def _setting(default: object, description: str) -> Any:
-    return field(default=default, metadata={"description": description})
+from mopt_ros.sources import SourceSettings, setting
 
 
 @dataclass(frozen=True)
-class Settings:
+class Settings(SourceSettings):
     """Checked when made. An empty path means none."""
 
-    map: str = _setting("", "The satellite map: any georeferenced raster that GDAL reads")
-    dem: str = _setting("", "The terrain model; without one the ground is flat")
-    dem_datum: str = _setting(
-        "sea_level", "What the DEM's heights are above: sea_level or ellipsoid"
+    map: str = setting("", "The satellite map: a georeferenced raster, or a folder of tiles")
+    map_crs: str = setting("", "The CRS of a map that names none")
+    map_bands: str = setting("", "The map's red, green and blue bands, such as 3,2,1")
+    map_accuracy_m: float = setting(
+        10.0, "The map's georeferencing error, as a 95% radius", (0, 1000)
     )
-    source: str = _setting("ros", "Where telemetry comes from; `ros` means the standard messages")
-    map_accuracy_m: float = _setting(10.0, "The map's georeferencing error, as a 95% radius")
-    bundle: str = _setting("", "The model bundle's folder; empty means the cached one")
-    backend: str = _setting("auto", "auto, tensorrt or onnxruntime")
-    keep_frames_s: float = _setting(5.0, "How long a frame can still be named by a prompt's stamp")
-    telemetry_timeout_s: float = _setting(
-        1.0, "Telemetry further than this from a frame is unknown"
-    )
-    simulated: bool = _setting(False, "Use the generated town's map, for its camera's frames only")
+    dem: str = setting("", "The terrain model; without one the ground is flat")
+    bundle: str = setting("", "The model bundle's folder; empty means the cached one")
+    backend: str = setting("auto", "auto, tensorrt or onnxruntime")
+    max_objects: int = setting(50, "How many objects are followed, lost ones included", (1, 1000))
+    log_dir: str = setting("", "The flight logs' folder, if not ~/.local/state/mopt_ros/flights")
+    simulated: bool = setting(False, "Use the generated town's map, for its camera's frames only")
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.simulated and (self.map or self.dem):
             raise InputError("simulated:=true brings its own map: drop it, or drop map and dem")
         if not self.simulated and not self.map.strip():
             raise InputError("no map: give one with map:=PATH")
-        if self.source not in SOURCES:
-            raise InputError(
-                f"there is no telemetry source '{self.source}' in this version: leave source out, "
-                "and publish or remap the topics position, attitude and height"
-            )
 
     @classmethod
     def parse(cls, values: Mapping[str, object]) -> Settings:
         """From values of any type, since ROS reads `5` as an integer and launch passes text."""
-        return cls(
-            **{
-                setting.name: _parse(setting.name, str(values[setting.name]), setting.default)
-                for setting in fields(cls)
-                if setting.name in values
-            }
-        )
+        return cls(**{name: parse_value(name, value) for name, value in values.items()})
 
 
-PARAMETERS: dict[str, tuple[Any, str]] = {
-    setting.name: (setting.default, setting.metadata["description"]) for setting in fields(Settings)
+class Parameter(NamedTuple):
+    """What is declared of one setting."""
+
+    default: Any
+    description: str
+    range: tuple[float, float] | None
+
+
+PARAMETERS = {
+    one.name: Parameter(one.default, one.metadata["description"], one.metadata.get("range"))
+    for one in fields(Settings)
 }
-"""Each setting's default and description."""
 
 
-def _parse(name: str, text: str, default: object) -> Any:
+def parse_value(name: str, value: object) -> Any:
+    """A setting's value in the type of its default."""
+    default = PARAMETERS[name].default
+    if isinstance(default, str):
+        # YAML reads `[0, -90, 0]` as a list.
+        return ",".join(map(str, value)) if isinstance(value, list) else str(value)
     if isinstance(default, bool):
-        if text.lower() not in ("true", "false"):
-            raise InputError(f"{name} must be true or false, not '{text}'")
-        return text.lower() == "true"
-    if isinstance(default, float):
-        try:
-            number = float(text)
-        except ValueError:
-            number = math.nan
-        if not 0 <= number < math.inf:
-            raise InputError(f"{name} must be a number from 0 up, not '{text}'")
-        return number
-    return text
+        return parse_flag(name, value)
+    try:
+        number = float(str(value))
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number) or (isinstance(default, int) and number % 1):
+        kind = "whole number" if isinstance(default, int) else "number"
+        raise InputError(f"{name} must be a {kind}, not '{value}'")
+    return type(default)(number)
+
+
+def parse_flag(name: str, value: object) -> bool:
+    """True or false, in any letter case."""
+    if str(value).lower() not in ("true", "false"):
+        raise InputError(f"{name} must be true or false, not '{value}'")
+    return str(value).lower() == "true"

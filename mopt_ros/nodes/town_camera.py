@@ -6,19 +6,18 @@ import itertools
 import sys
 from contextlib import nullcontext
 
+from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 from rclpy.time import Time
 from sensor_msgs.msg import CameraInfo, CompressedImage, Imu, NavSatFix, TimeReference
 from std_msgs.msg import Float64, Header
 
-from mopt_ros.nodes.camera_info import camera_message
 from mopt_ros.nodes.demo_town import TOWN_FRAME_ID, demo_town
-from mopt_ros.nodes.images import jpeg_message
 from mopt_ros.nodes.process import run_node
-from mopt_ros.nodes.telemetry import attitude_message, navsat_message
+from mopt_ros.nodes.sensors import attitude_message, camera_message, jpeg_message, navsat_message
 from mopt_ros.sim import Flight, Renderer
 
-FRAME_PERIOD_S = 0.5  # leaves two cores almost free for the agent
+_RATE_HZ = 2.0  # leaves two cores almost free for the agent
 
 
 class TownCamera:
@@ -27,7 +26,9 @@ class TownCamera:
     def __init__(self, node: Node) -> None:
         town = demo_town()
         self._flight, self._renderer = Flight(town), Renderer(town)
-        self._times_s = itertools.count(0, FRAME_PERIOD_S)
+        rules = ParameterDescriptor(description="Frames a second", dynamic_typing=True)
+        period_s = 1 / max(float(node.declare_parameter("rate_hz", _RATE_HZ, rules).value), 0.1)
+        self._times_s = itertools.count(0, period_s)
         self._clock = node.get_clock()
         # Not raw: such a frame overruns Fast DDS's shared memory, and other messages with it.
         self._image = node.create_publisher(CompressedImage, "image/compressed", 2)
@@ -36,7 +37,7 @@ class TownCamera:
         self._attitude = node.create_publisher(Imu, "attitude", 2)
         self._height = node.create_publisher(Float64, "height", 2)
         self._flight_time = node.create_publisher(TimeReference, "flight_time", 2)
-        node.create_timer(FRAME_PERIOD_S, self._publish_frame)
+        node.create_timer(period_s, self._publish_frame)
 
     def _publish_frame(self) -> None:
         if not self._image.get_subscription_count():

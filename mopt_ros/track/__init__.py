@@ -1,4 +1,4 @@
-"""Follows prompted objects through a flight, and improves their fixes. `docs/tracking.md` says how."""
+"""Follows prompted objects through a flight, as `docs/tracking.md` describes."""
 
 from mopt_ros.track.tracker import Tracker
 from mopt_ros.track.update import State, Update

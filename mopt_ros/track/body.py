@@ -86,7 +86,7 @@ def _fitted_top_m(view: View, outline_m: Array, box: Box) -> float:
     pixels_per_m = view.camera.fx / float(np.linalg.norm(ground_m - view.pose.position_m))
 
     def misfit(top_m: float) -> float:
-        found = frame_box(view, _prism(outline_m, top_m) + (0, 0, ground_m[2]))
+        found = frame_box(view, _prism(outline_m, top_m) + ground_m * (0, 0, 1))
         gaps_m = np.subtract(found or box, box) / pixels_per_m
         return float(gaps_m @ gaps_m + (0.1 * (top_m - min(0.35 * extent, 8))) ** 2)
 

@@ -14,7 +14,7 @@ _HALF, _SURROUNDINGS_HALF = 8, 16
 _MIN_SURROUNDINGS_M = 7.0
 # Likenesses: at which a thing is seen; below which its look is renewed; that finds it again.
 _SEEN, _FRESH, _AGAIN = 0.5, 0.8, 0.62
-# A place beyond the expected one must be this much liker, or one parked car would pass for the next.
+# An unexpected place must be this much liker, or one parked car would pass for the next.
 _LEAD = 0.15
 _NEAR_M = 1.0
 _ALBUM, _NOVEL_LEAN = 40, 0.15

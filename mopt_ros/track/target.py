@@ -237,7 +237,7 @@ class Target:
         return float(np.clip(math.hypot(radius_m, self._where.own_radius_m), *_AGAIN_REACH_M))
 
     def _point_m(self, view: View) -> Array:
-        point_m: Array = self._where.foot_m(view) + (0, 0, self._height_m)
+        point_m: Array = self._where.foot_m(view) + np.array([0, 0, self._height_m])
         return point_m
 
     def _lean(self, view: View) -> Array:

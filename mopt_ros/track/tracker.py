@@ -7,7 +7,6 @@ from collections import deque
 from dataclasses import dataclass
 
 from mopt_ros.arrays import Array
-from mopt_ros.errors import InputError
 from mopt_ros.locate.alignment import Alignment
 from mopt_ros.locate.fix import Status
 from mopt_ros.locate.frame import Frame
@@ -27,6 +26,7 @@ MATCH_PERIOD_S = 1.0
 # An object prompted on an old frame is brought up to date through pictures this far apart.
 _KEPT_S, _KEPT_STEP_S, _KEPT_WIDTH_PX = 8.0, 0.095, 960
 _MAX_KEPT = 512
+_ASTRAY_S = 6.0
 
 
 @dataclass(eq=False)
@@ -57,7 +57,7 @@ class Tracker:
         self._forget_frames()
 
     def take(self, time_s: float, frame: Frame) -> Seen:
-        """Links the next frame to those before it. After time has run backwards, they are dropped."""
+        """Links the next frame to those before it, which are dropped if time has run backwards."""
         picture = Pyramid(frame.image)
         if self._moments and time_s < self._moments[-1].time_s:
             self._forget_frames()
@@ -89,6 +89,11 @@ class Tracker:
         """The best view of a frame that is known without matching it."""
         with self._lock:
             return self._navigator.carry(seen.moment)
+
+    def is_astray(self, seen: Seen) -> bool:
+        """Whether no recent match says where the frame is, so that it is worth seeking far."""
+        carried = self.carry(seen)
+        return carried is None or carried.age_s is None or carried.age_s > _ASTRAY_S
 
     def register(self, seen: Seen, *, thorough: bool = True) -> Placer:
         """Matches a frame to the map, once. Slow."""
@@ -144,10 +149,8 @@ class Tracker:
             self._targets[started.first.id] = target
 
     def cancel(self, name: str) -> Update:
-        """Stops following an object; InputError if there is none of that id."""
+        """Stops following an object, which must be among `ids`."""
         with self._lock:
-            if name not in self._targets:
-                raise InputError(f"no object has the id '{name}'")
             return self._targets.pop(name).ended(State.CANCELLED, "")
 
     def lose_all(self, reason: str) -> list[Update]:
@@ -155,6 +158,15 @@ class Tracker:
         with self._lock:
             followed = (one for one in self._targets.values() if one.latest.state is not State.LOST)
             return [target.ended(State.LOST, f"lost: {reason}") for target in followed]
+
+    def ids(self) -> set[str]:
+        """Of the objects that are followed or lost. It never waits."""
+        return set(self._targets)
+
+    def is_latest(self, update: Update) -> bool:
+        """Whether nothing has happened to its object since. It never waits."""
+        target = self._targets.get(update.id)
+        return target is not None and target.latest is update
 
     def objects(self) -> list[Update]:
         """Each object's latest update, with its best position so far, oldest first."""

@@ -1,0 +1,175 @@
+"""The flight log: a line of JSON that names the format, then one for each fix.
+
+Each line is handed to the kernel whole and at once, so killing the process loses nothing, and a
+line that a full disk or a power cut has torn costs that line alone.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_state_path
+
+from mopt_ros.errors import InputError
+from mopt_ros.geometry.terrain import Datum
+from mopt_ros.locate.fix import Candidate, Fix, Position, Status
+from mopt_ros.track import State, Update
+
+FORMAT = 1
+_KIND = "mopt_ros flight log"
+_TRACKED_PERIOD_S = 1.0
+_MAX_UNWRITTEN = 20_000  # 30 MB
+
+
+def default_log_dir() -> Path:
+    """`XDG_STATE_HOME` moves it."""
+    return user_state_path("mopt_ros") / "flights"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An update, the computer's time when it was made, and the frame's stamp."""
+
+    update: Update
+    time: str
+    stamp_s: float
+    simulated: bool
+
+
+class FlightLog:
+    """A new file in `folder`, made with its first entry. `about` goes into its first line."""
+
+    def __init__(self, folder: Path, about: Mapping[str, str]) -> None:
+        self.path = folder / f"{datetime.now(timezone.utc):%Y%m%dT%H%M%SZ}-{os.getpid()}.jsonl"
+        self.problem = ""
+        """Why entries are waiting in memory."""
+        # Keyed so that, while the disk is full, an object's newer fix replaces its older one.
+        self._unwritten: dict[object, str] = {
+            "header": json.dumps({"kind": _KIND, "format": FORMAT, **about})
+        }
+        self._last: dict[str, tuple[float, Position | None]] = {}
+        self._file: int | None = None
+        self._is_torn = False
+        self._lock = threading.Lock()
+
+    def add(self, update: Update, stamp_s: float, *, simulated: bool) -> None:
+        """Writes all news, and of an object's other fixes one a second, if it has changed."""
+        now, position = time.monotonic(), update.fix.position
+        with self._lock:
+            last, logged = self._last.get(update.id, (-math.inf, None))
+            if not update.is_news and (now - last < _TRACKED_PERIOD_S or position == logged):
+                return
+            self._last[update.id] = now, position
+            if update.state is State.CANCELLED or position is None:
+                del self._last[update.id]
+            record = {
+                "time": datetime.now(timezone.utc).isoformat(timespec="milliseconds"),
+                "stamp_s": stamp_s, "id": update.id, "text": update.text, "state": update.state,
+                "simulated": simulated, "fix": asdict(update.fix),
+            }  # fmt: skip
+            key = object() if update.state is State.FIRST else (update.id,)
+            self._unwritten.pop(key, None)
+            if len(self._unwritten) < _MAX_UNWRITTEN:
+                self._unwritten[key] = json.dumps(record, default=float)
+            self._write()
+
+    def sync(self) -> None:
+        """Tries again what is waiting, and has the kernel put all on the disk. It can be slow."""
+        with self._lock:
+            if self.problem:
+                self._write()
+        try:
+            if self._file is not None:
+                os.fsync(self._file)
+        except OSError as error:
+            self.problem = f"cannot write the flight log {self.path}: {error.strerror}"
+
+    def close(self) -> None:
+        """Syncs for the last time."""
+        self.sync()
+        if self._file is not None:
+            os.close(self._file)
+            self._file = None
+
+    def _write(self) -> None:
+        try:
+            if self._file is None:
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                self._file = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+            while self._unwritten:
+                key = next(iter(self._unwritten))
+                line = ("\n" * self._is_torn + self._unwritten[key] + "\n").encode()
+                written = os.write(self._file, line)
+                self._is_torn = written < len(line)
+                if self._is_torn:
+                    raise OSError(0, "the disk is full")
+                del self._unwritten[key]
+            self.problem = ""
+        except OSError as error:
+            self.problem = (
+                f"cannot write the flight log {self.path} ({error.strerror}): "
+                "fixes wait in memory until that is mended"
+            )
+
+
+def read_log(path: Path) -> Iterator[Entry | None]:
+    """Each entry in order, and None for each torn line."""
+    has_header = False
+    try:
+        with path.open("rb") as file:
+            for line in filter(bytes.strip, file):
+                try:
+                    record = json.loads(line.strip(b"\0"))
+                    if "kind" in record:
+                        has_header = _check_header(path, record)
+                    elif has_header:
+                        yield _entry(record)
+                except (ValueError, LookupError, TypeError):
+                    yield None
+    except OSError as error:
+        raise InputError(f"cannot read the flight log {path}: {error.strerror}") from error
+    if not has_header:
+        raise InputError(f"{path} is not a flight log")
+
+
+def _check_header(path: Path, header: Mapping[str, Any]) -> bool:
+    if header["kind"] == _KIND and header["format"] != FORMAT:
+        raise InputError(
+            f"{path} has format {header['format']}, and this version reads {FORMAT}: upgrade it"
+        )
+    return bool(header["kind"] == _KIND)
+
+
+def _entry(record: Mapping[str, Any]) -> Entry:
+    values = {name: _frozen(value) for name, value in record["fix"].items()}
+    values |= {
+        "status": Status(values["status"]),
+        "position": _position(values["position"]),
+        "camera": _position(values["camera"]),
+        "candidates": tuple(
+            Candidate(_frozen(one["frame_box"]), one["score"]) for one in values["candidates"]
+        ),
+    }
+    update = Update(record["id"], State(record["state"]), Fix(**values), record["text"])
+    return Entry(update, record["time"], record["stamp_s"], record["simulated"])
+
+
+def _position(values: Mapping[str, Any] | None) -> Position | None:
+    if values is None:
+        return None
+    datum = values["altitude_datum"] and Datum(values["altitude_datum"])
+    covariance = _frozen(values["covariance_m2"])
+    return Position(**{**values, "covariance_m2": covariance, "altitude_datum": datum})
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

@@ -1,0 +1,175 @@
+"""The agent's inputs. Callbacks only keep a message or hand it on, so none of them waits."""
+
+from __future__ import annotations
+
+import importlib
+import itertools
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import Any
+
+from builtin_interfaces.msg import Time
+from geometry_msgs.msg import Point, PointStamped
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.node import Node
+from rclpy.task import Future
+from std_msgs.msg import Header, String
+
+import mopt_ros.msg as msg
+import mopt_ros.srv as srv
+from mopt_ros.errors import InputError
+from mopt_ros.live.desk import Desk, Job
+from mopt_ros.live.pursuit import Pursuit
+from mopt_ros.locate.fix import Fix, Status
+from mopt_ros.locate.locator import Locator
+from mopt_ros.locate.prompt import MAX_TEXT_CHARACTERS
+from mopt_ros.nodes import qos
+from mopt_ros.nodes.answers import MAX_ID_CHARACTERS, header_of, prompt_from_message, shown_size
+from mopt_ros.nodes.demo_town import TOWN_FRAME_ID
+from mopt_ros.nodes.health import Health
+from mopt_ros.nodes.outputs import Outputs
+from mopt_ros.nodes.settings import Settings
+from mopt_ros.sources import Recorder, inputs_of, seconds
+from mopt_ros.track import State, Tracker, Update
+
+_FOREIGN_CAMERA = (
+    "frames from another camera are arriving, but the map is the generated town's: start the "
+    "agent with map:=PATH"
+)
+
+
+class Switchboard:
+    """Joins `node`'s topics to the threads that do the work, until it is closed."""
+
+    def __init__(self, node: Node, settings: Settings, locator: Locator) -> None:
+        self._node, self._settings = node, settings
+        self._numbers = itertools.count(1)
+        self._recorder, self._tracker = Recorder(settings), Tracker(locator)
+        # Closed in reverse: inputs, then the threads, and last the outputs that they use.
+        stack = self._stack = ExitStack()
+        self._outputs = stack.enter_context(closing(Outputs(node, settings, self._tracker)))
+        desk = self._desk = Desk(self._tracker, settings.max_objects)
+        self._pursuit = Pursuit(self._tracker, self._outputs, desk.is_busy)
+        self._health = Health(
+            node, locator, self._recorder, self._tracker, self._pursuit, self._outputs
+        )
+        for part in (self._pursuit, desk, self._health):
+            stack.callback(part.close)
+        self._listen_to_aircraft()
+        self._listen_to_operator()
+
+    @property
+    def is_active(self) -> bool:
+        """Whether frames and prompts are taken."""
+        return self._health.is_active
+
+    @is_active.setter
+    def is_active(self, active: bool) -> None:
+        self._health.is_active = active
+
+    def close(self) -> None:
+        """Answers the prompts that still wait, and gives the answers time to arrive."""
+        self._stack.close()
+
+    def _listen_to_aircraft(self) -> None:
+        for each in inputs_of(self._settings):
+            package, _, name = each.type.split("/")
+            try:
+                kind = getattr(importlib.import_module(f"{package}.msg"), name)
+            except (ImportError, AttributeError):
+                self._health.lacks(each)
+                continue
+            profile = qos.IMAGES if each.role == "image" else qos.TELEMETRY
+            topic = self._listen(kind, each.topic, partial(self._on_input, each.name), profile)
+            self._health.expects(each, topic)
+            if each.role == "image":
+                self._listen(Point, f"{topic}_mouse_left", self._on_rqt_click, qos.PROMPTS)
+
+    def _listen_to_operator(self) -> None:
+        for kind, topic, callback in (
+            (msg.Prompt, "prompt", self._on_prompt),
+            (String, "prompt/text", self._on_text),
+            (PointStamped, "prompt/click", self._on_click),
+            (Point, "prompt/rqt_click", self._on_rqt_click),
+            (Point, "overlay/compressed_mouse_left", self._on_rqt_click),
+            (String, "cancel", self._on_cancel),
+            (Time, "hold", lambda stamp: self._recorder.hold(seconds(stamp))),
+        ):
+            self._health.needs_reliable(self._listen(kind, topic, callback, qos.PROMPTS))
+        service = self._node.create_service(
+            srv.Locate, "locate", self._on_request, callback_group=ReentrantCallbackGroup()
+        )
+        self._stack.callback(self._node.destroy_service, service)
+
+    def _listen(self, kind: Any, topic: str, callback: Callable[[Any], None], profile: Any) -> str:
+        subscription = self._node.create_subscription(kind, topic, callback, profile)
+        self._stack.callback(self._node.destroy_subscription, subscription)
+        return str(subscription.topic_name)
+
+    def _on_input(self, name: str, message: Any) -> None:
+        if not self.is_active:
+            return
+        capture = self._recorder.add(name, message, self._node.get_clock().now().nanoseconds / 1e9)
+        if capture and (capture.header.frame_id == TOWN_FRAME_ID or not self._settings.simulated):
+            self._pursuit.offer(capture)
+
+    def _on_text(self, message: String) -> None:
+        self._on_prompt(msg.Prompt(text=message.data))
+
+    def _on_click(self, message: PointStamped) -> None:
+        point = [message.point.x, message.point.y]
+        self._on_prompt(msg.Prompt(point=point, stamp=message.header.stamp))
+
+    def _on_rqt_click(self, message: Point) -> None:
+        self._on_prompt(msg.Prompt(point=[message.x, message.y]))
+
+    def _on_cancel(self, message: String) -> None:
+        try:
+            self._outputs.tell(self._desk.cancel(message.data))
+        except InputError as error:
+            self._node.get_logger().warning(f"Cannot cancel: {error}"[:300])
+
+    async def _on_request(self, request: Any, response: Any) -> Any:
+        answered, executor = Future(), self._node.executor
+
+        def reply(fix: msg.ObjectFix) -> None:
+            answered.set_result(fix)
+            executor.wake()
+
+        self._on_prompt(request.prompt, reply)
+        response.fix = await answered
+        return response
+
+    def _on_prompt(
+        self, message: msg.Prompt, reply: Callable[[msg.ObjectFix], None] | None = None
+    ) -> None:
+        name = message.id[:MAX_ID_CHARACTERS] or self._new_id()
+        header = Header(stamp=self._node.get_clock().now().to_msg())
+
+        def tell(update: Update) -> None:
+            if update.fix.status is Status.AMBIGUOUS:
+                self._recorder.hold(seconds(header.stamp))  # The operator may choose another.
+            if reply:
+                reply(self._outputs.recorded(update, header))
+            else:
+                self._outputs.tell([update], header)
+
+        try:
+            if not self.is_active:
+                raise InputError("the agent is not active: activate its lifecycle node")
+            capture = self._recorder.capture(seconds(message.stamp))
+            header = header_of(capture)
+            # Any kept frame counts: the operator may have been looking at the other camera.
+            if self._settings.simulated and self._recorder.frame_ids() != {TOWN_FRAME_ID}:
+                raise InputError(_FOREIGN_CAMERA)
+            prompt, size = prompt_from_message(message), shown_size(message)
+            self._desk.submit(Job(name, prompt, capture, tell, size, follow=reply is None))
+        except InputError as error:
+            text = message.text[:MAX_TEXT_CHARACTERS]
+            tell(Update(name, State.FIRST, Fix.refused(str(error)), text))
+
+    def _new_id(self) -> str:
+        """One that would replace no object."""
+        names = (f"prompt-{number}" for number in self._numbers)
+        return next(name for name in names if name not in self._tracker.ids())
