@@ -5,6 +5,7 @@ from mopt_ros.errors import InputError
 from mopt_ros.files.atomic import replacing
 from mopt_ros.files.flight import FrameTable, frame_name, prompt_of, read_prompt_rows
 from mopt_ros.files.images import read_image, write_image
+from mopt_ros.files.table import read_table
 from mopt_ros.locate.fix import Fix, Position, Status
 from mopt_ros.locate.prompt import Prompt
 from mopt_ros.scoring import Truth, score
@@ -35,7 +36,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
     [
         ("1,a.jpg,ten,20,", "row 3: x is 'ten'"),
         ("1,a.jpg,10,,", "y is missing"),
-        ('1,a.jpg,"1,234",5,', "not a plain number"),
+        ('1,a.jpg,"1,234",5,', "could be 1.234 or 1234"),
         ("1,a.jpg,,,red, flat roof", "more cells"),
     ],
 )
@@ -59,6 +60,63 @@ def test_a_bad_row_names_its_fault_and_spares_the_others(tmp_path, line, fault):
 def test_an_unusable_table_is_refused_with_the_cause(tmp_path, text, encoding, fault):
     with pytest.raises(InputError, match=fault):
         read_prompt_rows(table(tmp_path, text, encoding=encoding))
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "number"),
+    [
+        ("height_m", "120,5 m", 120.5),
+        ("Pitch (°)", "\u221245°", -45),
+        ("x", "1\xa0126", 1126),
+        ("Latitude [deg]", "33.5 S", -33.5),
+        ("lon", "47,125", 47.125),
+        ("lon", "122 deg 7' 30'' W", -122.125),
+        ("height_m", "120 ft", "not a plain number"),
+        ("lat", "33.5 E", "not a plain number"),
+        ("x", "1.126", "could be 1.126 or 1126"),
+        ("x", "1,126", "could be 1.126 or 1126"),
+    ],
+)
+def test_a_number_is_read_in_its_one_meaning_or_not_at_all(tmp_path, column, cell, number):
+    (row,) = read_table(table(tmp_path, f"id;{column}\n1.5;{cell}\n"), ["id"])
+    name = list(row.cells)[1]
+    if isinstance(number, str):
+        with pytest.raises(InputError, match=number):
+            row.number(name)
+    else:
+        assert row.number(name) == number
+
+
+def test_other_cells_show_which_mark_is_the_decimal_one(tmp_path):
+    (row,) = read_table(table(tmp_path, "lat;altitude_m;x\n32,1026;829,842;1.126\n"), ["lat"])
+    assert row.number("altitude_m") == 829.842
+    with pytest.raises(InputError, match="could be"):
+        row.number("x")
+
+
+def test_our_column_names_come_before_their_aliases(tmp_path):
+    (row,) = read_table(table(tmp_path, "image,file,width,height\n7,a.jpg,1280,720\n"), ["file"])
+    assert (row.text("file"), row.number("height_m")) == ("a.jpg", None)
+
+
+def test_pictures_are_found_by_the_names_that_windows_gave_them(tmp_path):
+    for shade, name in enumerate(["day1/a.png", "day2/a.png", "day2/B.PNG"]):
+        write_image(tmp_path / name, np.full((64, 64, 3), shade, np.uint8))
+    names = ["C:\\Flights\\day1\\a.png", "C:\\Flights\\day2\\a.png", "Day2\\b.png", "day3/a.png"]
+    frames = FrameTable(table(tmp_path, "\n".join(["file", *names])))
+    for shade, name in enumerate(["C:/Flights/day1/a.png", "day2/a.png", "b.png"]):
+        assert frames.frame(name).image[0, 0, 0] == shade
+    with pytest.raises(InputError, match="No such file"):
+        frames.frame("day3/a.png")
+    with pytest.raises(InputError, match="could be"):
+        frames.frame("a.png")
+
+
+def test_two_rows_never_come_to_mean_one_picture(tmp_path):
+    write_image(tmp_path / "a.png", np.zeros((64, 64, 3), np.uint8))
+    frames = FrameTable(table(tmp_path, "file\nC:\\day1\\a.png\nC:\\day2\\a.png"))
+    with pytest.raises(InputError, match="could be"):
+        frames.frame("C:/day2/a.png")
 
 
 def test_frames_take_what_telemetry_there_is(tmp_path):

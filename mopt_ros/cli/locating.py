@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import argparse
 import json
+import sys
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mopt_ros.cli.options import map_command, open_locator, require_new
+from mopt_ros.cli.options import dem_datum, map_command, open_locator, require_new
+from mopt_ros.errors import InputError
 from mopt_ros.geometry.telemetry import Telemetry
 
 if TYPE_CHECKING:
-    pass
+    from mopt_ros.locate.frame import Frame
 
 _TELEMETRY_FLAGS = {
     "lat": ("--lat", "DEG", "latitude on WGS 84"),
@@ -41,7 +43,7 @@ def add_commands(commands: Any) -> None:
     prompt.add_argument("--point", type=_numbers(2), metavar="X,Y")
     prompt.add_argument("--box", type=_numbers(4), metavar="X0,Y0,X1,Y1")
     prompt.add_argument("--text", default="", metavar="WORDS")
-    camera = one.add_argument_group("camera")
+    camera = one.add_argument_group("camera (each overrides the photo's EXIF and XMP)")
     camera.add_argument("--hfov", type=float, metavar="DEG", help="horizontal field of view")
     for name, (flag, unit, meaning) in _TELEMETRY_FLAGS.items():
         camera.add_argument(flag, dest=name, type=float, metavar=unit, help=meaning)
@@ -63,28 +65,43 @@ def _numbers(count: int) -> Callable[[str], tuple[float, ...]]:
 
 
 def _locate(options: argparse.Namespace) -> int:
-    from mopt_ros.files.images import check_image_name, read_image, write_image
-    from mopt_ros.files.overlay import draw_overlay
+    from mopt_ros.files.images import check_image_name, write_image
+    from mopt_ros.files.photo import read_photo
     from mopt_ros.files.results import to_geojson
-    from mopt_ros.locate.frame import Frame
     from mopt_ros.locate.prompt import Prompt
 
     if options.overlay:
         check_image_name(options.overlay)
         require_new(options.overlay, options.image, options.map, options.dem)
-    telemetry = Telemetry(
-        **{field.name: getattr(options, field.name) for field in fields(Telemetry)}
-    )
-    frame = Frame.with_hfov(read_image(options.image), options.hfov, telemetry)
+    if (options.lat is None) != (options.lon is None):
+        raise InputError("a position needs both --lat and --lon")
+    given = Telemetry(**{field.name: getattr(options, field.name) for field in fields(Telemetry)})
+    frame = read_photo(options.image, given, options.hfov, dem_datum(options))
     prompt = Prompt(options.point, options.box, options.text).checked(
         frame.camera.width, frame.camera.height
     )
     locator = open_locator(options)
     fix = locator.locate(frame, prompt)
     print(json.dumps(to_geojson(fix)))
+    if lacking := _lacking(frame):
+        print(f"mopt: {options.image} does not give its {', '.join(lacking)}", file=sys.stderr)
     if options.overlay:
+        from mopt_ros.files.overlay import draw_overlay
+
         write_image(options.overlay, draw_overlay(frame, prompt, fix, locator.map))
     return int(fix.position is None)
+
+
+def _lacking(frame: Frame) -> list[str]:
+    told = frame.telemetry
+    values = {
+        "position (--lat, --lon)": told.lat,
+        "height (--height)": told.altitude_m if told.height_m is None else told.height_m,
+        "heading (--yaw)": told.yaw_deg,
+        "pitch (--pitch)": told.pitch_deg,
+        "field of view (--hfov)": frame.calibrated or None,
+    }
+    return [name for name, value in values.items() if value is None]
 
 
 def _index(options: argparse.Namespace) -> int:

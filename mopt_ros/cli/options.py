@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from mopt_ros.errors import InputError
 
 if TYPE_CHECKING:
+    from mopt_ros.geometry.terrain import Datum
     from mopt_ros.locate.locator import Locator
 
 
@@ -61,6 +62,13 @@ def open_locator(options: argparse.Namespace) -> Locator:
         map_crs=options.map_crs,
         map_bands=options.map_bands,
     )
+
+
+def dem_datum(options: argparse.Namespace) -> Datum | None:
+    """The datum of the options' DEM; None without a DEM."""
+    from mopt_ros.geometry.terrain import Datum
+
+    return Datum.named(options.dem_datum) if options.dem else None
 
 
 def require_new(output: Path, *inputs: Path | None) -> None:

@@ -2,56 +2,124 @@
 
 from __future__ import annotations
 
+import logging
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import fields
-from pathlib import Path, PurePosixPath
+from functools import cached_property
+from pathlib import Path
 
 from mopt_ros.errors import InputError
-from mopt_ros.files.images import read_image
+from mopt_ros.files.listing import file_names
+from mopt_ros.files.names import Names, is_absolute, plain_name
+from mopt_ros.files.photo import read_photo
 from mopt_ros.files.table import Row, read_table
+from mopt_ros.files.tags import read_tags
 from mopt_ros.geometry.telemetry import Telemetry
+from mopt_ros.geometry.terrain import Datum
 from mopt_ros.locate.frame import Frame
 from mopt_ros.locate.prompt import Prompt
 
 PROMPT_PARTS = ("point", "box", "text")
+_PICTURES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp", ".jp2", ".ppm", ".pgm")
+_log = logging.getLogger(__name__)
 
 
 def frame_name(row: Row) -> str:
     """A row's `file`, spelt the same way whichever system wrote it."""
-    return str(PurePosixPath(row.text("file").replace("\\", "/")))
+    return plain_name(row.text("file"))
 
 
 class FrameTable:
-    """`frames.csv`. Pictures are read when they are asked for."""
+    """`frames.csv`, or a folder of photos. Pictures are read when they are asked for.
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    A row's values override its photo's own. `dem_datum` is as for `read_photo`.
+    """
+
+    def __init__(self, path: Path, dem_datum: Datum | None = None) -> None:
+        self._path, self._dem_datum, self._is_folder = path, dem_datum, path.is_dir()
+        self._folder = path if self._is_folder else path.parent
         self._rows: dict[str, list[Row]] = defaultdict(list)
-        for row in read_table(path, ["file"]):
-            self._rows[frame_name(row)].append(row)
+        if self._is_folder:
+            self._rows |= {name: [] for name in self._pictures}
+            if not self._rows:
+                raise InputError(f"the folder {path} holds no photos")
+        else:
+            for row in read_table(path, ["file"]):
+                self._rows[frame_name(row)].append(row)
+
+    def listed(self, name: str) -> str:
+        """A name as this table and its timeline spell it; InputError if it has no such frame."""
+        if found := name if name in self._rows else self._names.find(name):
+            return found
+        if not name:
+            raise InputError("the row names no file")
+        what = "photo" if self._is_folder else "row for the file"
+        raise InputError(f"{self._path} has no {what} '{name}'")
 
     def timeline(self) -> list[tuple[float, str]]:
-        """Each frame's time in seconds and its name, in the order of time."""
-        times = [(rows[0].number("time_s"), name) for name, rows in self._rows.items()]
-        if untimed := [name for time_s, name in times if time_s is None]:
-            raise InputError(f"{self._rows[untimed[0]][0].where}: tracking needs time_s")
-        return sorted((time_s or 0.0, name) for time_s, name in times)
+        """Each frame's time in seconds and its name, in the order of time.
+
+        Photos' own times count from the first. A frame without a time is left out, and named.
+        """
+        timed = any("time_s" in rows[0].cells for rows in self._rows.values() if rows)
+        times, faults = [], []
+        for name, rows in self._rows.items():
+            try:
+                time_s = rows[0].number("time_s") if timed else read_tags(self._file(name)).time_s
+                if time_s is None:
+                    where = rows[0].where if rows else self._file(name)
+                    raise InputError(f"{where}: tracking needs time_s, or the photo's own time")
+                times.append((time_s, name))
+            except InputError as error:
+                faults.append(error)
+        if faults and not times:
+            raise faults[0]
+        if faults:
+            _log.warning("left out, with no time (%d in all): %s", len(faults), faults[0])
+        start_s = 0 if timed else min(times, default=(0,))[0]
+        return sorted((time_s - start_s, name) for time_s, name in times)
 
     def frame(self, name: str) -> Frame:
         """The frame of that `file`; InputError if its row or picture is unusable."""
-        if name not in self._rows:
-            raise InputError(f"{self._path} has no row for the file '{name}'")
+        name = self.listed(name)
+        if self._is_folder:
+            return read_photo(self._file(name), dem_datum=self._dem_datum)
         row, *others = self._rows[name]
         if any(other.cells != row.cells for other in others):
             raise InputError(f"{others[-1].where}: '{name}' is listed twice, with different values")
+        row.numbers("lat", "lon")
         values = {field.name: row.number(field.name) for field in fields(Telemetry)}
         hfov_deg = row.number("hfov_deg")
-        image = read_image(self._path.parent / name)
         try:
-            return Frame.with_hfov(image, hfov_deg, Telemetry(**values))
+            return read_photo(self._file(name), Telemetry(**values), hfov_deg, self._dem_datum)
         except InputError as error:
             raise InputError(f"{row.where}: {error}") from error
+
+    def _file(self, name: str) -> Path:
+        """Where a listed frame's picture is, also in a flight that was copied from elsewhere."""
+        path = self._folder / name
+        try:
+            if path.exists():
+                return path
+        except OSError as error:
+            raise InputError(f"cannot read the image {path}: {error.strerror}") from error
+        found = self._on_disk.find(name)
+        # Cameras use their names again, so two rows must never come to mean one picture.
+        alike = found and (is_absolute(name) or found.count("/") == name.count("/"))
+        return self._folder / found if found and alike and self._names.find(found) == name else path
+
+    @cached_property
+    def _pictures(self) -> list[str]:
+        return [name for name in file_names(self._folder) if name.lower().endswith(_PICTURES)]
+
+    @cached_property
+    def _on_disk(self) -> Names:
+        return Names(self._pictures)
+
+    @cached_property
+    def _names(self) -> Names:
+        return Names(self._rows)
 
 
 def read_prompt_rows(path: Path) -> list[Row]:

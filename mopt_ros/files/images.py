@@ -10,21 +10,56 @@ import numpy as np
 from mopt_ros.arrays import Image
 from mopt_ros.errors import InputError
 from mopt_ros.files.atomic import replacing
+from mopt_ros.files.tags import Tags, read_tags
+from mopt_ros.locate.frame import MAX_SIDE_PX
+
+MAX_MEGAPIXELS = 160
+MAX_BYTES = 1_000_000_000
+# For each EXIF orientation: whether to mirror the stored picture, and then its turns clockwise.
+ORIENTATIONS = {
+    1: (False, 0), 2: (True, 0), 3: (False, 2), 4: (True, 2),
+    5: (True, 3), 6: (False, 1), 7: (True, 1), 8: (False, 3),
+}  # fmt: skip
+_TURNS = (cv2.ROTATE_90_CLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_COUNTERCLOCKWISE)
 
 
-def read_image(path: Path) -> Image:
-    """A picture in RGB, turned as a viewer shows it."""
+def orientation(tags: Tags) -> tuple[bool, int]:
+    """The picture's entry in ORIENTATIONS."""
+    return ORIENTATIONS.get(int(tags.number("Orientation") or 1), ORIENTATIONS[1])
+
+
+def read_image(path: Path, tags: Tags | None = None) -> Image:
+    """A picture in RGB, turned as a viewer shows it. One past the limits is not decoded."""
+    tags = tags or read_tags(path)
+    if (
+        max(tags.width, tags.height) > MAX_SIDE_PX
+        or tags.width * tags.height > MAX_MEGAPIXELS * 1e6
+    ):
+        raise InputError(
+            f"the image {path} is {tags.width}x{tags.height}; the limit is {MAX_SIDE_PX} pixels "
+            f"a side, and {MAX_MEGAPIXELS} megapixels"
+        )
+    if "DNGVersion" in tags.values:
+        raise InputError(f"the image {path} is a raw photo: use the JPEG that came with it")
     try:
-        data = np.fromfile(path, np.uint8)
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(
+                f"the image {path} is larger than the limit of {MAX_BYTES // 10**6} MB"
+            )
+        # Which formats OpenCV turns by itself depends on its version, but TIFF it always does.
+        image = cv2.imdecode(
+            np.fromfile(path, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
+        )
     except OSError as error:
         raise InputError(f"cannot read the image {path}: {error.strerror}") from error
-    try:
-        image = cv2.imdecode(data, cv2.IMREAD_COLOR)
     except cv2.error:
         image = None
     if image is None:
         raise InputError(f"cannot read the image {path}: it is damaged, or not a picture")
-    return cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
+    mirrored, turns = ORIENTATIONS[1] if tags.format == "TIFF" else orientation(tags)
+    image = cv2.flip(image, 1) if mirrored else image
+    image = cv2.rotate(image, _TURNS[turns - 1]) if turns else image
+    return cv2.cvtColor(image, cv2.COLOR_BGR2RGB, image)
 
 
 def check_image_name(path: Path) -> None:

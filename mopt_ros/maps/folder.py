@@ -1,4 +1,4 @@
-"""Lists a folder of rasters, and remembers what is slow to learn of it until it changes."""
+"""Learns what a folder of rasters holds, and remembers that until the folder changes."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-
 from mopt_ros.engines.bundle import FileSpec
 from mopt_ros.engines.cache import cache_dir
 from mopt_ros.errors import InputError, MapError
@@ -20,7 +19,6 @@ from mopt_ros.maps.datasets import FAULTS, environment
 from mopt_ros.maps.file_sheet import Header, headers_of
 
 FORMAT = 1
-MAX_FILES = 1_000_000
 _RASTERS = (
     ".tif", ".tiff", ".jp2", ".j2k", ".jpg", ".jpeg", ".png", ".webp", ".gpkg", ".mbtiles", ".img",
     ".ecw", ".sid", ".ntf", ".hgt", ".dt0", ".dt1", ".dt2", ".asc", ".dem", ".bil", ".flt", ".xyz",
@@ -28,24 +26,6 @@ _RASTERS = (
 # Less than this is learned again in a tenth of a second.
 _FEW_FILES, _FEW_BYTES = 32, 30_000_000
 _log = logging.getLogger(__name__)
-
-
-def file_names(folder: Path) -> list[str]:
-    """The files at any depth, relative and in order, without hidden ones."""
-    names: list[str] = []
-    seen = set()
-    for parent, folders, files in os.walk(folder, followlinks=True):
-        status = Path(parent).stat()
-        if (status.st_dev, status.st_ino) in seen:
-            folders.clear()
-            continue
-        seen.add((status.st_dev, status.st_ino))
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        prefix = f"{parent}/"[len(str(folder)) + 1 :]
-        names += (prefix + name for name in files if not name.startswith("."))
-        if len(names) > MAX_FILES:
-            raise MapError(f"it holds more than the limit of {MAX_FILES:,} files")
-    return sorted(names)
 
 
 def folder_headers(folder: Path, names: Sequence[str]) -> list[Header]:

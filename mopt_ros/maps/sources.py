@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-
 from mopt_ros.arrays import Array
 from mopt_ros.errors import MapError
+from mopt_ros.files.listing import file_names
 from mopt_ros.maps.crs import same_crs
 from mopt_ros.maps.datasets import FAULTS, environment, open_dataset, url_in
 from mopt_ros.maps.file_sheet import Files, FileSheet, Header, headers_of
-from mopt_ros.maps.folder import contents_hash, file_names, folder_headers
+from mopt_ros.maps.folder import contents_hash, folder_headers
 from mopt_ros.maps.sheet import Sheet
 from mopt_ros.maps.tiles import tile_sheets
 

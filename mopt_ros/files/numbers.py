@@ -1,0 +1,56 @@
+"""Numbers as people and spreadsheets write them in a table's cells."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable
+
+_PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
+# Its mark may be a decimal one, or stand between thousands.
+_TWO_WAYS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
+_SPACED_THOUSANDS = re.compile(r"[+-]?\d{1,3}(\s\d{3})+([.,]\d+)?")
+_UNITS = {"m": "m", "s": "s", "deg": "°|deg"} | dict.fromkeys(
+    ("lat", "lon", "west", "south", "east", "north"), "°"
+) | dict.fromkeys(("x", "y", "x0", "y0", "x1", "y1"), "px")  # fmt: skip
+_PART = r"(\d+(?:[.,]\d+)?)\s*"
+_COMPASS = re.compile(
+    rf"{_PART}(?:(?:°|deg)\s*(?:{_PART}['\u2032]\s*(?:{_PART}(?:\"|\u2033|'')\s*)?)?)?([NSEW])"
+)
+_SIDES = {"lat": "NS", "lon": "EW"}
+_LONGEST = 60
+
+
+def decimal_mark(cell: str) -> str:
+    """The point or comma in a number that can be read in only one way; else ""."""
+    if len(cell) > _LONGEST or not _PLAIN.fullmatch(cell) or _TWO_WAYS.fullmatch(cell):
+        return ""
+    return "," if "," in cell else "." if "." in cell else ""
+
+
+def parse_number(cell: str, column: str, is_decimal: Callable[[str], bool]) -> float:
+    """A number, which may carry its column's unit; else ValueError, with what it is instead.
+
+    `is_decimal` says whether the table is known to use a mark as its decimal one.
+    """
+    if len(cell) > _LONGEST:
+        raise ValueError("not a plain number")
+    plain = cell.replace("\u2212", "-")
+    if not _PLAIN.fullmatch(plain):
+        compass, sides = _COMPASS.fullmatch(plain), _SIDES.get(column, "")
+        if compass and compass[4] in sides:
+            parts = [float(part.replace(",", ".")) for part in compass.groups("0")[:3]]
+            if max(parts[1:]) <= 60:
+                return (parts[0] + parts[1] / 60 + parts[2] / 3600) * (-1) ** sides.index(
+                    compass[4]
+                )
+        plain = re.sub(rf"\s*({_UNITS.get(column.rpartition('_')[2], '')})$", "", plain)
+        plain = "".join(plain.split()) if _SPACED_THOUSANDS.fullmatch(plain) else plain
+    if not _PLAIN.fullmatch(plain) or not math.isfinite(number := float(plain.replace(",", "."))):
+        raise ValueError("not a plain number")
+    # No latitude or longitude runs into the thousands.
+    if (found := _TWO_WAYS.fullmatch(plain)) and column not in _SIDES and not is_decimal(found[1]):
+        raise ValueError(
+            f"which could be {number:g} or {number * 1000:.0f}: write no thousands marks"
+        )
+    return number

@@ -1,0 +1,67 @@
+"""A photo as a frame: what its EXIF and XMP say, under what the user says."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+
+from mopt_ros.errors import InputError
+from mopt_ros.files.images import orientation, read_image
+from mopt_ros.files.photo_lens import stored_lens, turned
+from mopt_ros.files.photo_pose import stored_pose
+from mopt_ros.files.tags import Tags, read_tags
+from mopt_ros.geometry.telemetry import Telemetry
+from mopt_ros.geometry.terrain import Datum
+from mopt_ros.locate.frame import Frame
+
+# A value that the user gives makes these of the photo's void.
+_DISPLACES = {
+    "lat": ("position_accuracy_m",),
+    "height_m": ("altitude_m", "height_accuracy_m"),
+    "altitude_m": ("height_accuracy_m",),
+}
+_STRAIGHT_DOWN_DEG = -80
+
+
+def read_photo(
+    path: Path, given: Telemetry | None = None, hfov_deg: float | None = None,
+    dem_datum: Datum | None = None,
+) -> Frame:  # fmt: skip
+    """The picture as a viewer shows it, with the camera and pose to match.
+
+    `given` and `hfov_deg` describe that same picture, and override the photo's own values. Its
+    absolute altitude is used only where it is known to be in `dem_datum`.
+    """
+    tags = read_tags(path)
+    image = read_image(path, tags)
+    mirrored, turns = orientation(tags)
+    try:
+        if mirrored:
+            raise InputError("its orientation tag mirrors it, and no map looks like that")
+        telemetry = _telemetry(tags, turns, given or Telemetry(), dem_datum)
+        lens = stored_lens(tags) if hfov_deg is None else None
+        if lens is None:
+            return Frame.with_hfov(image, hfov_deg, telemetry)
+        camera, calibrated = lens
+        for _ in range(turns):
+            camera = turned(camera)
+        return Frame(image, camera, telemetry, calibrated)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _telemetry(tags: Tags, turns: int, given: Telemetry, dem_datum: Datum | None) -> Telemetry:
+    values = stored_pose(tags, dem_datum)
+    told = {name: value for name, value in asdict(given).items() if value is not None}
+    roll_deg = values["roll_deg"]
+    if roll_deg is not None:
+        roll_deg = (roll_deg - 90 * turns + 180) % 360 - 180
+        # Straight down, a roll is a yaw, and the user's yaw is that of the picture's top.
+        if (
+            "yaw_deg" in told
+            and told.get("pitch_deg", values["pitch_deg"] or -90) < _STRAIGHT_DOWN_DEG
+        ):
+            roll_deg = (roll_deg + 45) % 90 - 45
+    void = {name for key in told for name in _DISPLACES.get(key, ())}
+    kept = {name: value for name, value in values.items() if name not in void}
+    return Telemetry(**kept | {"roll_deg": roll_deg} | told)

@@ -1,0 +1,82 @@
+"""A photo's lens, from DJI's calibration or from its focal length."""
+
+from __future__ import annotations
+
+import math
+
+from mopt_ros.errors import InputError
+from mopt_ros.files.tags import Tags
+from mopt_ros.geometry.camera import Camera
+
+_FILM_DIAGONAL_MM = math.hypot(36, 24)
+# These cut their 4:3 and 16:9 photos from a sensor of 3:2; other drones' sensors are 4:3.
+_THREE_BY_TWO = ("FC6310", "L1D-20c", "FC3411", "ZenmuseP1")
+# Farther than this from the nominal focal length, a calibration is for another zoom or size.
+_TRUSTED_RATIO = 1.15
+
+
+def stored_lens(tags: Tags) -> tuple[Camera, bool] | None:
+    """The lens for the pixels as they are stored, and whether it is more than a guess."""
+    long, short = max(tags.width, tags.height), min(tags.width, tags.height)
+    taken = tags.number("PixelXDimension") or 0, tags.number("PixelYDimension") or 0
+    camera, nominal = _calibration(tags, taken), _nominal_focal_px(tags, long, short)
+    if camera is None and nominal is None:
+        return None
+    for size in (taken, (camera.width, camera.height) if camera else ()):
+        if (
+            min(size, default=0) > 0
+            and abs(max(size) / min(size) * short / long - 1) > 0.01 + 1 / short
+        ):
+            raise InputError(
+                f"the photo is {tags.width}x{tags.height} but was taken at {size[0]:.0f}x"
+                f"{size[1]:.0f}: it has been cropped, so use the original or give its field of view"
+            )
+    camera = camera and camera.resized(long, short)
+    # Some cameras count their digital zoom into the focal length, and some do not.
+    zoomed = (tags.number("DigitalZoomRatio") or 1) > 1.01
+    if nominal and not (camera and 1 / _TRUSTED_RATIO < camera.fx / nominal < _TRUSTED_RATIO):
+        camera = Camera(long, short, nominal, nominal, long / 2, short / 2)
+    assert camera is not None
+    if tags.height > tags.width:
+        # A program has turned the pixels, and either way: only what is round stays true.
+        k1, k2, _, _, k3 = camera.distortion or (0,) * 5
+        camera = Camera(short, long, camera.fy, camera.fx, short / 2, long / 2, (k1, k2, 0, 0, k3))
+    return camera, not zoomed
+
+
+def turned(camera: Camera) -> Camera:
+    """The same lens for its picture turned a quarter clockwise."""
+    distortion = camera.distortion
+    if distortion:
+        k1, k2, p1, p2, *others = distortion
+        distortion = (k1, k2, p2, -p1, *others)
+    return Camera(
+        camera.height, camera.width, camera.fy, camera.fx, camera.height - camera.cy, camera.cx,
+        distortion,
+    )  # fmt: skip
+
+
+def _calibration(tags: Tags, taken: tuple[float, float]) -> Camera | None:
+    """DJI's, for the size at which the photo was taken."""
+    # The design's centre gives that size even where an editor has rewritten the EXIF.
+    size = [2 * (tags.number(f"drone-dji:CalibratedOpticalCenter{axis}") or 0) for axis in "XY"]
+    width, height = map(round, sorted(size if min(size) >= 1 else taken, reverse=True))
+    dewarp = tags.numbers("drone-dji:DewarpData")
+    focal = tags.number("drone-dji:CalibratedFocalLength") or 0
+    if height < 1:
+        return None
+    if len(dewarp) == 9 and min(dewarp[:2]) > 0 and tags.number("drone-dji:DewarpFlag") != 1:
+        fx, fy, right, down, *distortion = dewarp
+        return Camera(width, height, fx, fy, width / 2 + right, height / 2 + down, (*distortion,))
+    return Camera(width, height, focal, focal, width / 2, height / 2) if focal > 0 else None
+
+
+def _nominal_focal_px(tags: Tags, long: int, short: int) -> float | None:
+    """The 35 mm equivalent is for the whole sensor's diagonal, whatever is cut from it."""
+    film_mm = tags.number("FocalLengthIn35mmFilm") or 0
+    aspect = 4 / 3 if long > 1.6 * short else long / short
+    if tags.text("Model").startswith(_THREE_BY_TWO):
+        aspect = 3 / 2
+    sensor_px = max(long, short * aspect)
+    diagonal_px = math.hypot(sensor_px, sensor_px / aspect)
+    return film_mm / _FILM_DIAGONAL_MM * diagonal_px if film_mm > 0 else None

@@ -1,0 +1,219 @@
+"""Photos' metadata, held against values that are worked out by hand."""
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from mopt_ros.errors import InputError
+from mopt_ros.files.flight import FrameTable
+from mopt_ros.files.images import read_image
+from mopt_ros.files.photo import read_photo
+from mopt_ros.geometry.pose import rotation_from_angles
+from mopt_ros.geometry.telemetry import Telemetry
+from mopt_ros.geometry.terrain import Datum
+
+LEVEL = {
+    "RelativeAltitude": "+100.00", "AbsoluteAltitude": "+386.50", "FlightYawDegree": "+10.0",
+    "GimbalYawDegree": "+90.00", "GimbalPitchDegree": "-90.00", "GimbalRollDegree": "+0.00",
+}  # fmt: skip
+# For 6000x4000 pixels.
+LENS = {
+    "CalibratedFocalLength": "4000.0", "CalibratedOpticalCenterX": "3000.0",
+    "CalibratedOpticalCenterY": "2000.0", "DewarpFlag": "0",
+}  # fmt: skip
+WARPED = LENS | {"DewarpData": " 2020-01-01;4000.0,4000.0,-40.0,20.0,-0.2,0.0,0.0,0.0,0.0"}
+RTK = {"RtkFlag": "50", "RtkStdLat": "0.09", "RtkStdLon": "0.10", "RtkStdHgt": "0.25"}
+
+
+def photo(
+    path, dji=None, size=(600, 400), *, taken=(6000, 4000), orientation=1, elements=False,
+    make="DJI", gps=None, exif=None, base=LEVEL,
+):  # fmt: skip
+    """Saves a photo from 33 deg 51' 36" S, 70 deg 39' 0" W with a lens like a 24 mm one."""
+    tags = Image.Exif()
+    tags.update({0x010F: make, 0x0112: orientation})
+    tags[0x8769] = {0xA405: 24, 0xA002: taken[0], 0xA003: taken[1]} | (exif or {})
+    tags[0x8825] = {1: "S", 2: (33, 51, 36), 3: "W", 4: (70, 39, 0), 6: 386.5} | (gps or {})
+    values = base | (dji or {})
+    form = "<drone-dji:{0}>{1}</drone-dji:{0}>" if elements else 'drone-dji:{0}="{1}"'
+    body = "\n".join(form.format(*item) for item in values.items())
+    body = f">{body}</rdf:Description>" if elements else f"{body}/>"
+    packet = f"http://ns.adobe.com/xap/1.0/\0<rdf:Description {body}".encode()
+    pixels = np.zeros((size[1], size[0], 3), np.uint8)
+    pixels[: size[1] // 4, : size[0] // 4] = 255
+    Image.fromarray(pixels).save(path, exif=tags)
+    data, length = path.read_bytes(), (len(packet) + 2).to_bytes(2, "big")
+    path.write_bytes(data[:2] + b"\xff\xe1" + length + packet + data[2:])
+    return path
+
+
+def ground_m(frame, pixel):
+    """East and north from under the camera to where a pixel meets level ground."""
+    told = frame.telemetry
+    rotation = rotation_from_angles(told.yaw_deg, told.pitch_deg, told.roll_deg)
+    ray = rotation @ frame.camera.pixel_to_ray(np.array(pixel, float))
+    return (ray[:2] * told.height_m / -ray[2]).tolist()
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "a.jpg"
+
+
+@pytest.mark.parametrize("elements", [False, True])
+def test_a_dji_photo_needs_nothing_more(path, elements):
+    frame = read_photo(photo(path, elements=elements))
+    assert frame.telemetry == Telemetry(-33.86, -70.65, 100, yaw_deg=90, pitch_deg=-90, roll_deg=0)
+    # 24 mm on 36 mm of film is 400 of 600 pixels. The picture's top is east, and its right south.
+    assert frame.calibrated
+    assert ground_m(frame, (300, 0)) == pytest.approx([50, 0], abs=1e-6)
+    assert ground_m(frame, (600, 200)) == pytest.approx([0, -75], abs=1e-6)
+
+
+def test_gimbal_angles_are_not_added_to_the_aircrafts(path):
+    angles = {"GimbalYawDegree": "-135", "GimbalPitchDegree": "-45", "FlightPitchDegree": "-20"}
+    assert ground_m(read_photo(photo(path, angles)), (300, 200)) == pytest.approx(
+        [-70.71, -70.71], abs=0.01
+    )
+
+
+def test_straight_down_a_roll_of_180_is_half_a_turn_of_yaw(path):
+    photo(path, {"GimbalRollDegree": "+180.00"})
+    assert ground_m(read_photo(path), (300, 0)) == pytest.approx([-50, 0], abs=1e-6)
+    north_up = read_photo(path, Telemetry(yaw_deg=0))
+    assert ground_m(north_up, (300, 0)) == pytest.approx([0, 50], abs=1e-6)
+
+
+def test_a_gimbal_that_reports_zeros_is_not_believed(path):
+    told = read_photo(photo(path, {"GimbalYawDegree": "+0.00", "GimbalPitchDegree": "+0.00"}))
+    assert (told.telemetry.yaw_deg, told.telemetry.pitch_deg) == (10, None)
+    told = read_photo(photo(path, {"GimbalYawDegree": "+0.00", "FlightYawDegree": "80"}))
+    assert (told.telemetry.yaw_deg, told.telemetry.pitch_deg) == (None, -90)
+
+
+@pytest.mark.parametrize("name", ["GpsLongitude", "GpsLongtitude"])
+def test_xmp_fills_in_for_the_position_and_zeros_mean_none(path, name):
+    nowhere = {2: (0, 0, 0), 4: (0, 0, 0)}
+    told = read_photo(photo(path, {"GpsLatitude": "+24.68", name: "120.95"}, gps=nowhere)).telemetry
+    assert (told.lat, told.lon) == (24.68, 120.95)
+    assert read_photo(photo(path, gps=nowhere)).telemetry.lat is None
+    assert read_photo(photo(path, gps={9: "V"})).telemetry.lat is None
+
+
+@pytest.mark.parametrize(
+    ("dji", "datum", "altitude_m", "accuracies_m"),
+    [
+        ({}, Datum.SEA_LEVEL, None, (None, None)),
+        ({}, Datum.ELLIPSOID, None, (None, None)),
+        (RTK, Datum.SEA_LEVEL, None, (0.2448, None)),
+        (RTK, Datum.ELLIPSOID, 386.5, (0.2448, 0.49)),
+        (RTK | {"RtkFlag": "34"}, Datum.ELLIPSOID, None, (1, None)),
+        (RTK | {"RtkFlag": "16"}, Datum.ELLIPSOID, None, (None, None)),
+    ],
+)
+def test_djis_absolute_altitude_counts_only_in_a_known_datum(
+    path, dji, datum, altitude_m, accuracies_m
+):
+    told = read_photo(photo(path, dji), dem_datum=datum).telemetry
+    assert (told.height_m, told.altitude_m) == (100, altitude_m)
+    assert (told.position_accuracy_m, told.height_accuracy_m) == pytest.approx(
+        accuracies_m, abs=1e-4
+    )
+
+
+def test_another_cameras_altitude_is_above_the_sea(path):
+    photo(path, make="SONY", base={})
+    assert read_photo(path, dem_datum=Datum.SEA_LEVEL).telemetry.altitude_m == 386.5
+    assert read_photo(path, dem_datum=Datum.ELLIPSOID).telemetry.altitude_m is None
+
+
+def test_given_values_override_the_photos_and_their_accuracies(path):
+    given = Telemetry(lat=1, lon=2, height_m=50)
+    frame = read_photo(photo(path, RTK | WARPED), given, 90, Datum.ELLIPSOID)
+    assert frame.telemetry == Telemetry(1, 2, 50, yaw_deg=90, pitch_deg=-90, roll_deg=0)
+    assert (frame.camera.fx, frame.camera.distortion) == (pytest.approx(300), ())
+
+
+@pytest.mark.parametrize("taken", [(6000, 4000), (600, 400)])
+def test_a_calibration_is_scaled_to_a_resized_photo_and_undistorts(path, taken):
+    # The centre is at 296, 202. A ray of 0.5 is bent to 0.5 * (1 - 0.2 * 0.25), or 190 pixels.
+    frame = read_photo(photo(path, WARPED, taken=taken))
+    assert ground_m(frame, (296 + 190, 202)) == pytest.approx([0, -50], abs=0.01)
+    corrected = read_photo(photo(path, WARPED | {"DewarpFlag": "1"}, taken=taken))
+    assert ground_m(corrected, (300 + 190, 200)) == pytest.approx([0, -47.5], abs=0.01)
+
+
+def test_a_wide_photo_is_cut_from_the_whole_sensor(path):
+    # The 4:3 sensor's diagonal is 800 of these pixels, and film's is 43.27 mm.
+    photo(path, size=(640, 360), taken=(4000, 2250))
+    assert read_photo(path).camera.fx == pytest.approx(24 / 43.27 * 800, abs=0.1)
+
+
+def test_a_zoomed_photos_lens_is_a_guess(path):
+    assert not read_photo(photo(path, WARPED, exif={0xA404: 2.0})).calibrated
+    assert read_photo(photo(path, WARPED, exif={0xA405: 48})).camera.fx == pytest.approx(800)
+
+
+def test_a_cropped_photo_is_refused_unless_its_view_is_given(path):
+    with pytest.raises(InputError, match="cropped"):
+        read_photo(photo(path, WARPED, size=(500, 400), taken=(500, 400)))
+    with pytest.raises(InputError, match="cropped"):
+        read_photo(photo(path, size=(500, 400)))
+    assert read_photo(path, hfov_deg=90).camera.fx == pytest.approx(250)
+
+
+@pytest.mark.parametrize("pitch", ["-90", "-55"])
+@pytest.mark.parametrize(
+    ("orientation", "shown"), [(3, (550, 370)), (6, (370, 50)), (8, (30, 550))]
+)
+def test_the_camera_follows_an_orientation_tag(path, pitch, orientation, shown):
+    dji = LENS | {
+        "DewarpData": "x;4000,3950,-40,20,-0.2,0.05,0.01,-0.02,0.0", "GimbalPitchDegree": pitch,
+    }  # fmt: skip
+    upright = ground_m(read_photo(photo(path, dji)), (50, 30))
+    frame = read_photo(photo(path, dji, orientation=orientation))
+    assert frame.image[shown[1], shown[0], 0] > 250
+    assert ground_m(frame, shown) == pytest.approx(upright, abs=0.01)
+
+
+def test_pixels_that_a_program_has_turned_have_no_heading(path):
+    frame = read_photo(photo(path, WARPED, size=(400, 600)))
+    assert (frame.telemetry.yaw_deg, frame.telemetry.pitch_deg) == (None, -90)
+    assert (frame.camera.fx, frame.camera.cx, frame.camera.distortion[0]) == (400, 200, -0.2)
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_pixels_are_as_a_viewer_shows_them(tmp_path, suffix, orientation):
+    ramps = cv2.resize(np.array([[0, 80], [160, 240]], np.uint8), (96, 64))
+    picture = Image.fromarray(ramps).convert("RGB")
+    picture.getexif()[0x0112] = orientation
+    picture.save(tmp_path / f"a{suffix}", exif=picture.getexif())
+    shown = np.asarray(ImageOps.exif_transpose(picture))
+    assert cv2.absdiff(read_image(tmp_path / f"a{suffix}"), shown).max() < 12
+
+
+def test_a_mirrored_photo_is_refused(path):
+    with pytest.raises(InputError, match="mirrors"):
+        read_photo(photo(path, orientation=2))
+
+
+def test_a_folder_of_photos_stands_for_a_table(tmp_path):
+    photo(tmp_path / "A.JPG", exif={0x9003: "2024:05:01 00:00:01", 0x9291: "25"})
+    photo(tmp_path / "b.jpg", {"RelativeAltitude": "70"}, exif={0x9003: "2024:04:30 23:59:59"})
+    photo(tmp_path / "untimed.jpg")
+    (tmp_path / "prompts.csv").write_text("id,file,x,y")
+    frames = FrameTable(tmp_path)
+    assert frames.timeline() == [(0, "b.jpg"), (2.25, "A.JPG")]
+    assert frames.frame("b.jpg").telemetry.height_m == 70
+    assert frames.listed("D:/DCIM/a.jpg") == "A.JPG"
+    with pytest.raises(InputError, match=r"has no photo 'c\.jpg'"):
+        frames.frame("c.jpg")
+
+
+def test_a_tables_cells_override_its_photos(tmp_path, path):
+    photo(path)
+    (tmp_path / "frames.csv").write_text("file,height_m,yaw_deg\na.jpg,55,\n")
+    told = FrameTable(tmp_path / "frames.csv").frame("a.jpg").telemetry
+    assert (told.height_m, told.yaw_deg) == (55, 90)
