@@ -1,0 +1,58 @@
+"""What the console hears from the agent, and what it can say to it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from mopt_ros.locate.fix import Fix, Position
+from mopt_ros.locate.prompt import Prompt
+
+
+@dataclass(frozen=True)
+class Report:
+    """One object as of one frame."""
+
+    id: str
+    stamp_ns: int
+    state: Literal["first", "tracked", "lost", "cancelled"]
+    fix: Fix
+    text: str = ""
+    simulated: bool = False
+
+
+@dataclass(frozen=True)
+class Situation:
+    """The agent's heartbeat."""
+
+    objects: tuple[Report, ...] = ()
+    problems: tuple[str, ...] = ()
+    camera: Position | None = None
+    camera_matched: bool = False
+    heading_deg: float | None = None
+    footprint: tuple[tuple[float, float], ...] = ()
+    simulated: bool = False
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A frame made small. Its size, and its objects' pixels, are those of the camera's image."""
+
+    stamp_ns: int
+    width: int
+    height: int
+    jpeg: bytes
+    objects: tuple[Report, ...] = ()
+
+
+class AgentLink(Protocol):
+    """None of these waits for the agent."""
+
+    def prompt(self, object_id: str, stamp_ns: int, prompt: Prompt) -> None:
+        """Ask about the frame with this stamp."""
+
+    def cancel(self, object_id: str) -> None:
+        """Stop following an object."""
+
+    def hold(self, stamp_ns: int) -> None:
+        """Keep a frame for later prompts."""

@@ -1,0 +1,100 @@
+"""One viewer's page. `web/` draws it; this side feeds it and carries out what the operator does."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+from nicegui import events, ui
+from pydantic import Field, FiniteFloat, ValidationError, validate_call
+
+from mopt_ros.console.board import Board
+from mopt_ros.console.scene import describe, overview
+from mopt_ros.console.tiles import Tiles
+from mopt_ros.errors import InputError
+from mopt_ros.locate.prompt import Prompt
+
+_WEB = Path(__file__).parent / "web"
+_REFRESH_S = 0.2
+_HEARTBEAT_S = 1.0
+_Stamp = Annotated[int, Field(ge=0, lt=2**31 * 10**9)]
+
+
+class Page(
+    ui.element,
+    component="web/console.js",
+    dependencies=["web/chart.js", "web/objects.js", "web/picture.js"],
+):
+    """The picture, the map and the list."""
+
+    def __init__(self, board: Board, tiles: Tiles, tile_url: str) -> None:
+        super().__init__()
+        self._board, self._bounds = board, tiles.bounds
+        self._asked: list[int] = []
+        ui.add_css(_WEB / "console.css")
+        with self:
+            options = tiles.layer_options
+            self._map = ui.leaflet(
+                center=tuple(tiles.bounds[0]),
+                options={"attributionControl": False, "zoomControl": False, "zoomSnap": 0.25},
+            )
+            self._map.clear_layers()  # its default comes from the internet
+            self._map.tile_layer(url_template=tile_url, options=options)
+        for name, action in {
+            "ask": self._ask,
+            "hold": self._hold,
+            "choose": board.choose,
+            "rename": board.rename,
+            "cancel": board.cancel,
+            "remove": board.remove,
+            "restore": board.restore,
+        }.items():
+            self.on(name, _handler(action))
+
+    async def run(self) -> None:
+        """Send what has changed, and no more until the browser has it: nothing queues up."""
+        await self._map.initialized()
+        self.run_method("start", self._map.id, self._bounds)
+        board = self._board
+        sent: dict[Any, Any] = {}
+        sent_s = 0.0
+        while not self.is_deleted:
+            listed = (entry for entry in board.entries.values() if not entry.removed)
+            scene: dict[Any, Any] = {str(entry.number): describe(board, entry) for entry in listed}
+            scene |= {"overview": overview(board), "asked": self._asked[-1:]}
+            changes = {key: None for key in sent if key not in scene}
+            changes |= {key: value for key, value in scene.items() if sent.get(key) != value}
+            if changes or board.clock() - sent_s > _HEARTBEAT_S:
+                sent, sent_s = scene, board.clock()
+                # NiceGUI repeats what a broken link has lost, or else reloads the page.
+                with suppress(TimeoutError):
+                    await self.run_method("show", changes, timeout=30)
+            await asyncio.sleep(_REFRESH_S)
+
+    def _ask(
+        self,
+        stamp: _Stamp,
+        text: str,
+        point: tuple[FiniteFloat, FiniteFloat] | None = None,
+        box: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat] | None = None,
+    ) -> None:
+        self._asked = [self._board.ask(stamp, Prompt(point, box, text)).number]
+
+    def _hold(self, stamp: _Stamp) -> None:
+        self._board.hold(stamp)
+
+
+def _handler(action: Callable[..., None]) -> Callable[[events.GenericEventArguments], None]:
+    """Checks the browser's values by the action's annotations: a wrong type would abort rclpy."""
+    checked = validate_call(action)
+
+    def handle(event: events.GenericEventArguments) -> None:
+        try:
+            checked(**event.args)
+        except (InputError, ValidationError) as error:
+            ui.notify(str(error), type="negative", position="top")
+
+    return handle

@@ -1,0 +1,167 @@
+"""The board in plain words and shapes, as the page shows it, and as files."""
+
+from __future__ import annotations
+
+import math
+from datetime import datetime, timezone
+from typing import Any
+
+from mopt_ros.console.board import Board, Entry
+from mopt_ros.console.coordinates import decimal_degrees, utm
+from mopt_ros.console.link import Picture, Report
+from mopt_ros.files.results import format_fixes
+from mopt_ros.locate.fix import Status
+
+_PATIENCE_S = 20.0
+_SURE = 0.9
+_DIRECTIONS = (
+    "north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west",
+)  # fmt: skip
+_HEADLINES = {
+    Status.MATCHED: "Matched to the map",
+    Status.TELEMETRY: "Telemetry only, not confirmed",
+    Status.AMBIGUOUS: "Several objects fit",
+    Status.NONE: "No position",
+}
+
+
+def overview(board: Board) -> dict[str, Any]:
+    """What is wrong, and where the aircraft is."""
+    situation = board.situation
+    shown: dict[str, Any] = {
+        "linked": board.linked,
+        "simulated": bool(situation and situation.simulated),
+        "removed": sum(entry.removed and entry.placed for entry in board.entries.values()),
+        "problems": [],
+        "aircraft": None,
+    }
+    if situation is None:
+        return shown | {"alarm": "Waiting for the agent"}
+    if not board.linked:
+        shown["alarm"] = f"Link to the agent lost {_duration(board.silence_s)} ago"
+    else:
+        shown["problems"] = [_sentence(problem) for problem in situation.problems]
+    if camera := situation.camera:
+        shown["aircraft"] = {
+            "place": _rounded(camera.lat, camera.lon),
+            "matched": situation.camera_matched,
+            "heading": situation.heading_deg and round(situation.heading_deg),
+            "footprint": [_rounded(*corner) for corner in situation.footprint],
+        }
+    return shown
+
+
+def describe(board: Board, entry: Entry) -> dict[str, Any]:
+    """One object, for the list, the map and the picture. Stamps are too long for JSON numbers."""
+    shown: dict[str, Any] = {
+        "number": entry.number,
+        "id": entry.id,
+        "name": entry.name or entry.words,
+        "followed": entry.followed,
+    }
+    if entry.asked:
+        stamp_ns, prompt = entry.asked
+        late = board.clock() - entry.changed_s > _PATIENCE_S
+        return shown | {
+            "status": "waiting",
+            "headline": "No answer from the agent yet" if late else "Locating…",
+            "mark": {"stamp": str(stamp_ns), "box": prompt.box, "point": prompt.point},
+        }
+    assert entry.latest is not None
+    fix = entry.latest.fix
+    shown |= {"status": fix.status.value, "headline": _HEADLINES[fix.status]}
+    if fix.status is Status.AMBIGUOUS:
+        if entry.picture is None:
+            return shown | {"reason": "Ask again on this page to choose among them"}
+        return shown | {
+            "candidates": [{"box": one.frame_box, "score": one.score} for one in fix.candidates]
+        }
+    shown["reason"] = _sentence(fix.reason)
+    if place := fix.position:
+        shown |= {
+            "place": _rounded(place.lat, place.lon),
+            "radius": round(place.radius95_m, 1),
+            "error": f"± {math.ceil(place.radius95_m)} m",
+            "outline": [_rounded(*corner) for corner in fix.outline],
+            "degrees": decimal_degrees(place.lat, place.lon),
+            "utm": utm(place.lat, place.lon),
+            "live": board.linked and _state(entry) == "tracked",
+            "note": _note(board, entry, entry.latest),
+            "mark": entry.first and {"stamp": str(entry.first.stamp_ns), **_mark(entry.first)},
+        }
+    return shown
+
+
+def caption(picture: Picture) -> dict[str, Any]:
+    """What travels with a picture, so that its boxes and its stamp cannot be another's."""
+    return {
+        "stamp": str(picture.stamp_ns),
+        "width": picture.width,
+        "height": picture.height,
+        "marks": [{"id": report.id, **_mark(report)} for report in picture.objects],
+    }
+
+
+def download(board: Board, kind: str) -> str:
+    """The listed objects that have a position, as CSV, GeoJSON or KML."""
+    fixes, extra = [], []
+    for _, entry in sorted(board.entries.items()):
+        if entry.placed and not entry.removed and (report := entry.latest):
+            fixes.append((entry.name or entry.words or f"Object {entry.number}", report.fix))
+            moment = datetime.fromtimestamp(report.stamp_ns * 1e-9, timezone.utc)
+            extra.append(
+                {
+                    "number": str(entry.number),
+                    "words": entry.words,
+                    "state": _state(entry),
+                    "time": moment.isoformat(timespec="milliseconds"),
+                    "simulated": str(report.simulated).lower(),
+                }
+            )
+    return format_fixes(fixes, kind, extra)
+
+
+def _state(entry: Entry) -> str:
+    state = entry.latest.state if entry.latest else ""
+    if entry.followed:
+        return "lost" if state == "lost" else "tracked"
+    return "cancelled" if state == "cancelled" else "ended"
+
+
+def _note(board: Board, entry: Entry, report: Report) -> str:
+    state = _state(entry)
+    if state == "tracked" and board.linked:
+        parts = ["In view"]
+        if report.fix.velocity_m_s:
+            east, north = report.fix.velocity_m_s
+            direction = _DIRECTIONS[round(math.degrees(math.atan2(east, north)) / 45) % 8]
+            parts = [f"Moving {direction} at {math.hypot(east, north):.1f} m/s"]
+    else:
+        why = {"tracked": "No link", "lost": "Out of view", "cancelled": "Cancelled"}
+        parts = [f"{why.get(state, 'No longer followed')}: last known position"]
+        if entry.seen_s is not None:
+            parts.append(f"{_duration(board.clock() - entry.seen_s)} old")
+    if entry.words and entry.first and entry.first.text and report.fix.confidence < _SURE:
+        parts.append(f"{report.fix.confidence:.0%} sure of the object")
+    return ", ".join(parts)
+
+
+def _mark(report: Report) -> dict[str, Any]:
+    box, point = report.fix.frame_box, report.fix.frame_point
+    return {
+        "box": box and [round(value, 1) for value in box],
+        "point": point and [round(value, 1) for value in point],
+    }
+
+
+def _rounded(lat: float, lon: float) -> list[float]:
+    return [round(lat, 7), round(lon, 7)]
+
+
+def _sentence(text: str) -> str:
+    """With a capital, unless it starts with a name such as `camera_info`."""
+    return text[0].upper() + text[1:] if text.partition(" ")[0].strip(":,").isalpha() else text
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 60 else f"{seconds // 60:.0f} min"

@@ -1,0 +1,136 @@
+"""The web server: the page, the live picture, the map's tiles and the downloads."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import secrets
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime, timezone
+from typing import Literal, TypeVar
+
+import uvicorn
+from fastapi import FastAPI, Response
+from nicegui import ui
+
+from mopt_ros.console.access import Guard, check_token
+from mopt_ros.console.board import Board
+from mopt_ros.console.link import AgentLink, Picture
+from mopt_ros.console.page import Page
+from mopt_ros.console.pictures import Pictures
+from mopt_ros.console.scene import caption, download
+from mopt_ros.console.tiles import Tiles
+from mopt_ros.errors import InputError, MapError, MoptError
+from mopt_ros.maps.satellite import SatelliteMap
+
+_T = TypeVar("_T")
+_NO_STORE = {"Cache-Control": "no-store"}
+_MEDIA_TYPES = {
+    "csv": "text/csv",
+    "geojson": "application/geo+json",
+    "kml": "application/vnd.google-earth.kml+xml",
+}
+
+
+class Console:
+    """One to a process, as NiceGUI is. Other threads reach its parts through `soon`."""
+
+    def __init__(self, agent: AgentLink, satellite: SatelliteMap) -> None:
+        self.pictures = Pictures()
+        self.board = Board(agent, self.pictures)
+        self._tiles = Tiles(satellite)
+        self._loop = asyncio.new_event_loop()
+
+    def soon(self, method: Callable[[_T], None], value: _T) -> None:
+        """Call a method of the board or the pictures in the server's thread, without waiting."""
+        self._loop.call_soon_threadsafe(method, value)
+
+    @contextmanager
+    def serving(self, host: str, port: int, token: str) -> Iterator[str]:
+        """Serve from a thread until the block ends, and give the address. Port 0 is any."""
+        check_token(host, token)
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        try:
+            listener = socket.create_server((host, port), family=family)
+        except OSError as error:
+            raise InputError(f"cannot listen on {host}, port {port}: {error.strerror}") from error
+        # A picture's last packet would otherwise wait 40 ms for an acknowledgement.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        server = uvicorn.Server(
+            uvicorn.Config(
+                Guard(self._application(), token),
+                log_level="warning",
+                proxy_headers=False,
+                timeout_graceful_shutdown=3,
+            )
+        )
+        thread = threading.Thread(
+            target=self._loop.run_until_complete, args=[server.serve([listener])], daemon=True
+        )
+        thread.start()
+        try:
+            while not server.started:
+                thread.join(0.02)
+                if not thread.is_alive():
+                    raise MoptError("the web server did not start")
+            yield f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()
+
+    def _application(self) -> FastAPI:
+        app = FastAPI(openapi_url=None)
+        # Browsers keep tiles, and the next run may have another map.
+        tile_url = f"/tiles/{secrets.token_hex(4)}/{{z}}/{{x}}/{{y}}"
+
+        @app.get("/picture")
+        async def live_picture(after: int | None = None) -> Response:
+            picture = await self.pictures.after(after)
+            return _picture_response(picture, self.pictures.age_s)
+
+        @app.get("/picture/{number}")
+        async def candidates_picture(number: int) -> Response:
+            entry = self.board.entries.get(number)
+            return _picture_response(entry.picture if entry else None)
+
+        @app.get(tile_url)
+        def tile(z: int, x: int, y: int) -> Response:
+            try:
+                drawn = self._tiles.tile(z, x, y)
+            except MapError as error:
+                return Response(str(error), 500)
+            if drawn is None:
+                return Response(status_code=404)
+            return Response(drawn[0], 200, {"Cache-Control": "private, max-age=86400"}, drawn[1])
+
+        @app.get("/objects.{kind}")
+        async def objects(kind: Literal["csv", "geojson", "kml"]) -> Response:
+            name = f"objects-{datetime.now(timezone.utc):%Y%m%d-%H%M%S}Z.{kind}"
+            headers = _NO_STORE | {"Content-Disposition": f'attachment; filename="{name}"'}
+            return Response(download(self.board, kind), 200, headers, _MEDIA_TYPES[kind])
+
+        @ui.page("/")
+        async def page() -> None:
+            await Page(self.board, self._tiles, tile_url).run()
+
+        ui.run_with(
+            app,
+            title="MoPT console",
+            favicon="🎯",
+            language="en-US",
+            tailwind=False,
+            reconnect_timeout=10,
+            binding_refresh_interval=None,
+            show_welcome_message=False,
+        )
+        return app
+
+
+def _picture_response(picture: Picture | None, age_s: float = 0.0) -> Response:
+    if picture is None:
+        return Response(status_code=204, headers=_NO_STORE)
+    about = json.dumps(caption(picture) | {"age": round(age_s, 2)}, separators=(",", ":"))
+    return Response(picture.jpeg, 200, _NO_STORE | {"X-Caption": about}, "image/jpeg")

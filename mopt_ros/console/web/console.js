@@ -1,0 +1,88 @@
+// The page's frame: the scene that page.py sends, the state of both links, and the three panes.
+import Chart from "chart";
+import Objects from "objects";
+import Picture from "picture";
+
+const SILENCE_MS = 4000;
+
+export default {
+  components: { Chart, Objects, LivePicture: Picture },
+  emits: ["ask", "hold", "choose", "rename", "cancel", "remove", "restore"],
+  template: `
+    <main class="console" :class="{ offline: alarm }">
+      <header :class="alarm ? 'alarm' : problems.length ? 'warning' : 'well'">
+        <q-icon :name="alarm ? 'link_off' : problems.length ? 'warning' : 'check_circle'" />
+        <strong role="status">{{ alarm || problems[0] || "Linked, all in order" }}</strong>
+        <button v-if="problems.length > 1" :aria-expanded="unfolded" @click="unfolded = !unfolded">
+          {{ problems.length - 1 }} more<q-icon :name="unfolded ? 'expand_less' : 'expand_more'" />
+        </button>
+        <span v-if="overview.simulated" class="simulated">Simulated</span>
+        <button aria-label="Download" :disabled="cut || !objects.some((one) => one.place)">
+          <q-icon name="download" /><span class="roomy">Download</span>
+          <q-menu auto-close class="downloads" :transition-duration="0">
+            <a v-for="name in ['GeoJSON', 'KML', 'CSV']" :href="'/objects.' + name.toLowerCase()"
+              download>{{ name }}</a>
+          </q-menu>
+        </button>
+      </header>
+      <live-picture ref="picture" :objects="objects" :selected="selected" :choosing="choosing"
+        :online="!alarm" @ask="$emit('ask', $event)" @hold="$emit('hold', $event)"
+        @choose="$emit('choose', $event)" @leave="opened = null" />
+      <chart ref="chart" :objects="objects" :selected="selected" :aircraft="overview.aircraft"
+        :online="!alarm" @select="selected = $event">
+        <slot />
+        <ul v-show="unfolded" class="problems">
+          <li v-for="problem in problems.slice(1)">{{ problem }}</li>
+        </ul>
+      </chart>
+      <objects :objects="objects" :selected="selected" :removed="overview.removed"
+        :online="!alarm" :served="!cut" @act="(name, values) => $emit(name, values)"
+        @open="opened = $event" @select="selected = $event; $refs.chart.reveal($event)" />
+    </main>`,
+  data: () => ({
+    byNumber: {},
+    overview: { alarm: "Connecting…", problems: [] },
+    selected: null,
+    opened: null,
+    cut: false,
+    unfolded: true,
+  }),
+  computed: {
+    objects() {
+      return Object.values(this.byNumber).reverse();
+    },
+    alarm() {
+      return this.cut ? "Link to the console lost. Reconnecting…" : this.overview.alarm;
+    },
+    problems() {
+      return this.alarm ? [] : this.overview.problems;
+    },
+    choosing() {
+      const object = this.byNumber[this.opened];
+      return object?.candidates ? object : null;
+    },
+  },
+  methods: {
+    start(mapId, bounds) {
+      this.$refs.chart.start(getElement(mapId).map, bounds);
+      // NiceGUI reloads when connecting times out. Out of range, that would swap the last known
+      // positions for the browser's error page.
+      const [niceguis] = window.socket.listeners("connect_error");
+      window.socket.off("connect_error", niceguis);
+      window.socket.on("connect_error", (error) => error.message === "timeout" || niceguis(error));
+      window.socket.on("disconnect", () => (this.cut = true));
+      window.socket.io.timeout(8000);
+    },
+    show({ overview, asked, ...objects }) {
+      if (overview) this.overview = overview;
+      if (asked?.length) this.selected = this.opened = asked[0];
+      for (const [number, object] of Object.entries(objects)) {
+        if (object) this.byNumber[number] = Object.freeze(object);
+        else delete this.byNumber[number];
+      }
+      this.cut = false;
+      clearTimeout(this.watchdog);
+      this.watchdog = setTimeout(() => (this.cut = true), SILENCE_MS);
+    },
+  },
+};
