@@ -4,6 +4,7 @@ import math
 from dataclasses import asdict
 
 import pytest
+from photos import save_photo
 
 from mopt_ros.cli import main
 from mopt_ros.files.images import read_image, write_image
@@ -60,6 +61,45 @@ def test_locate_prints_geojson_and_draws_the_overlay(flight, tmp_path, capsys):
     assert read_image(tmp_path / "out/a.png").shape[1] > 1400
 
 
+@pytest.fixture
+def dji_photo(flown, flight, tmp_path):
+    """The flight's frame at half its size and turned by its tag, with the telemetry inside."""
+    frame = flown.shot(5).frame
+    told = frame.telemetry
+    dji = {
+        "GpsLatitude": told.lat, "GpsLongitude": told.lon, "RelativeAltitude": told.height_m,
+        "GimbalYawDegree": told.yaw_deg, "GimbalPitchDegree": told.pitch_deg,
+        "GimbalRollDegree": told.roll_deg, "CalibratedFocalLength": frame.camera.fx,
+        "CalibratedOpticalCenterX": 640, "CalibratedOpticalCenterY": 360,
+    }  # fmt: skip
+    (tmp_path / "DCIM").mkdir()
+    save_photo(tmp_path / "DCIM/DJI_1.JPG", frame.image[::2, ::2], {0x0112: 6}, dji)
+    return flight[0], f"{360 - PIXEL[1] // 2},{PIXEL[0] // 2}"
+
+
+def test_a_dji_photo_needs_only_a_map_and_a_point(dji_photo, capsys):
+    truth, point = dji_photo
+    assert main(["locate", "DCIM/DJI_1.JPG", "--map", "map.tif", "--point", point]) == 0
+    printed = capsys.readouterr()
+    found = json.loads(printed.out)["features"][0]
+    assert (found["properties"]["status"], printed.err) == ("matched", "")
+    assert distance_m(*found["geometry"]["coordinates"][::-1], truth.lat, truth.lon) < 2
+
+
+def test_batch_takes_a_folder_of_photos(dji_photo, tmp_path):
+    truth, point = dji_photo
+    (tmp_path / "prompts.csv").write_text(f"id,file,x,y\n1,dji_1.jpg,{point}\n")
+    assert main(["batch", "DCIM", "prompts.csv", "--map", "map.tif", "-o", "fixes.csv"]) == 0
+    (fix,) = csv.DictReader((tmp_path / "fixes.csv").read_text().splitlines())
+    assert distance_m(float(fix["lat"]), float(fix["lon"]), truth.lat, truth.lon) < 2
+
+
+def test_what_a_photo_lacks_is_named_with_its_flag(flight, capsys):
+    pose = [flag for flag in flight[1] if not flag.startswith(("--pitch", "--hfov"))]
+    main(["locate", "a.jpg", "--map", "map.tif", "--point", "530,420", *pose])
+    assert "does not give its pitch (--pitch), field of view (--hfov)" in capsys.readouterr().err
+
+
 def test_batch_answers_every_row_in_order_and_a_bad_one_costs_only_itself(flight, tmp_path):
     rows = [
         "outside,a.jpg,5000,1",
@@ -110,6 +150,10 @@ def test_eval_scores_the_same_fixes(flight, capsys):
         ("locate a.jpg --map map.tif", "the prompt is empty"),
         ("locate a.jpg --point 1,1", "--map"),
         ("locate a.jpg --map map.tif --point 1,1 --lat 95 --lon 1", "lat must lie"),
+        ("locate a.jpg --map map.tif --point 1,1 --lat 45", "both --lat and --lon"),
+        ("locate a.jpg --map map.tif --point 1,1 --map-bands 1,2,9", "no band 9"),
+        ("locate a.jpg --map map.tif --point 1,1 --map-crs EPSG:2992", "a CRS of its own"),
+        ("batch frames.csv prompts.csv --map map.tif -o fixes.xlsx", "end its name in"),
         ("locate a.jpg --map map.tif --point 1,1 --map-accuracy nan", "accuracy"),
         ("locate a.jpg --map map.tif --point 1,1 --overlay a.jpg", "one of the inputs"),
         ("locate a.jpg --map map.tif --point 1,1 --overlay a.txt", ".png or .jpg"),

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import pytest
+from photos import save_photo
 from PIL import Image, ImageOps
 
 from mopt_ros.errors import InputError
@@ -31,21 +32,14 @@ def photo(
     make="DJI", gps=None, exif=None, base=LEVEL,
 ):  # fmt: skip
     """Saves a photo from 33 deg 51' 36" S, 70 deg 39' 0" W with a lens like a 24 mm one."""
-    tags = Image.Exif()
-    tags.update({0x010F: make, 0x0112: orientation})
-    tags[0x8769] = {0xA405: 24, 0xA002: taken[0], 0xA003: taken[1]} | (exif or {})
-    tags[0x8825] = {1: "S", 2: (33, 51, 36), 3: "W", 4: (70, 39, 0), 6: 386.5} | (gps or {})
-    values = base | (dji or {})
-    form = "<drone-dji:{0}>{1}</drone-dji:{0}>" if elements else 'drone-dji:{0}="{1}"'
-    body = "\n".join(form.format(*item) for item in values.items())
-    body = f">{body}</rdf:Description>" if elements else f"{body}/>"
-    packet = f"http://ns.adobe.com/xap/1.0/\0<rdf:Description {body}".encode()
+    tags = {
+        0x010F: make, 0x0112: orientation,
+        0x8769: {0xA405: 24, 0xA002: taken[0], 0xA003: taken[1]} | (exif or {}),
+        0x8825: {1: "S", 2: (33, 51, 36), 3: "W", 4: (70, 39, 0), 6: 386.5} | (gps or {}),
+    }  # fmt: skip
     pixels = np.zeros((size[1], size[0], 3), np.uint8)
     pixels[: size[1] // 4, : size[0] // 4] = 255
-    Image.fromarray(pixels).save(path, exif=tags)
-    data, length = path.read_bytes(), (len(packet) + 2).to_bytes(2, "big")
-    path.write_bytes(data[:2] + b"\xff\xe1" + length + packet + data[2:])
-    return path
+    return save_photo(path, pixels, tags, base | (dji or {}), elements)
 
 
 def ground_m(frame, pixel):

@@ -22,6 +22,9 @@ ORIENTATIONS = {
 }  # fmt: skip
 _TURNS = (cv2.ROTATE_90_CLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_COUNTERCLOCKWISE)
 
+# Only errors: OpenCV would print a warning for each TIFF tag that it does not know.
+getattr(cv2.utils, "logging", cv2).setLogLevel(2)
+
 
 def orientation(tags: Tags) -> tuple[bool, int]:
     """The picture's entry in ORIENTATIONS."""
