@@ -48,7 +48,7 @@ class VideoFlight:
             Camera.from_hfov(1, 1, hfov_deg)  # refuses a bad one before the work
         self._subtitles = subtitles and Subtitles(subtitles)
         readings = self._subtitles.readings if self._subtitles else []
-        self._first = readings[0] if readings else Reading()
+        self._first = next((each for each in readings if each.numbers), Reading())
         video = self._open()
         self.frame_count = max(int(video.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
         video.release()
