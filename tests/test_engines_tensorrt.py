@@ -3,26 +3,28 @@
 import ctypes
 import gc
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from enum import Enum
 from importlib.util import find_spec
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import onnxruntime
 import pytest
-from test_export import tiny
+from test_export import NAMES, tiny
 
 from mopt_ros.engines import Engines, build_engines
 from mopt_ros.engines.bundle import TensorSpec
 from mopt_ros.engines.gpu import Gpu
-from mopt_ros.engines.reference import find_mismatch
-from mopt_ros.engines.tensorrt_build import build_plan
+from mopt_ros.engines.reference import TOLERANCES, find_mismatch
+from mopt_ros.engines.tensorrt_build import LADDER, Form, build_plan
+from mopt_ros.engines.tensorrt_cache import KeptEngine
+from mopt_ros.engines.tensorrt_session import TensorRtSession
 from mopt_ros.errors import EngineError
 from mopt_training.export import write_bundle
 
 INPUTS = tiny().inputs
-Status = Enum("Status", ["cudaSuccess", "cudaErrorNoDevice"])
+Status = Enum("Status", ["cudaSuccess", "cudaErrorNoDevice", "cudaErrorStreamCaptureInvalidated"])
 OK = Status.cudaSuccess
 
 
@@ -31,18 +33,51 @@ class FakeCuda:
 
     cudaError_t = Status
     cudaMemcpyKind = SimpleNamespace(cudaMemcpyHostToDevice="up", cudaMemcpyDeviceToHost="down")
+    cudaStreamCaptureMode = SimpleNamespace(cudaStreamCaptureModeThreadLocal="local")
+    cudaStreamNonBlocking = 1
 
     def __init__(self):
-        self.name, self.status = b"Orin", OK
-        self.host, self.device, self.queue = {}, {}, []
+        self.name, self.processors, self.status, self.capture_status = b"Orin", 8, OK, OK
+        self.host, self.device, self.queue, self.graphs = {}, {}, [], []
+        self.captured_from, self.launches = None, 0
+
+    def cudaGetLastError(self):
+        return (OK,)
+
+    def cudaStreamBeginCapture(self, stream, mode):
+        assert self.captured_from is None
+        self.captured_from = len(self.queue)
+        return (OK,)
+
+    def cudaStreamEndCapture(self, stream):
+        graph, self.queue[self.captured_from :] = self.queue[self.captured_from :], []
+        self.captured_from = None
+        return self.capture_status, graph
+
+    def cudaGraphInstantiate(self, graph, flags):
+        self.graphs.append(graph.copy())
+        return OK, len(self.graphs) - 1
+
+    def cudaGraphDestroy(self, graph):
+        graph.clear()
+
+    def cudaGraphLaunch(self, handle, stream):
+        self.launches += 1
+        self.queue += self.graphs[handle]
+        return (OK,)
+
+    def cudaGraphExecDestroy(self, handle):
+        self.graphs[handle] = None
 
     def cudaSetDevice(self, device):
         return (self.status,)
 
     def cudaGetDeviceProperties(self, device):
-        return OK, SimpleNamespace(name=self.name, major=8, minor=7)
+        return OK, SimpleNamespace(
+            name=self.name, major=8, minor=7, multiProcessorCount=self.processors
+        )
 
-    def cudaStreamCreate(self):
+    def cudaStreamCreateWithFlags(self, flags):
         return OK, 7
 
     def cudaStreamDestroy(self, stream):
@@ -67,6 +102,7 @@ class FakeCuda:
         return (OK,)
 
     def cudaStreamSynchronize(self, stream):
+        assert self.captured_from is None
         while self.queue:
             self.queue.pop(0)()
         return (OK,)
@@ -79,12 +115,15 @@ class FakeCuda:
 
 
 class FakeEngine:
-    """Also its own execution context. A plan is an ONNX file behind a mark of its quality."""
+    """Also its own execution context. A plan is two marks and the path of an ONNX file."""
 
     def __init__(self, cuda, plan, graph):
-        self.cuda, self.error = cuda, 0.5 if plan.startswith(b"wrong") else 0
-        self.session = onnxruntime.InferenceSession(plan[5:])
+        quality, fused, path = plan.decode().split(maxsplit=2)
+        self.cuda, self.error = cuda, {"right": 0, "wrong": 0.5, "nan": np.nan}[quality]
+        self.session = onnxruntime.InferenceSession(path)
         self.graph, self.tensors = graph, {**graph.outputs, **graph.inputs}
+        if fused == "False":
+            self.tensors["attention"] = TensorSpec("float16", (2, 9, 9))
         self.num_io_tensors, self.bound = len(self.tensors), {}
 
     def get_tensor_name(self, index):
@@ -106,7 +145,7 @@ class FakeEngine:
 
     def execute_async_v3(self, stream_handle):
         self.cuda.queue.append(self._execute)
-        return stream_handle == 7
+        return stream_handle == 7 and self.bound.keys() == self.tensors.keys()
 
     def _execute(self):
         inputs = {name: self.bound[name] for name in self.graph.inputs}
@@ -124,17 +163,21 @@ class FakeTensorRt:
 
     def __init__(self, bundle):
         self.bundle, self.cuda = bundle, FakeCuda()
-        self.graph, self.quality, self.builds = bundle.graph("tiny"), b"right", 0
+        self.graph, self.builds = bundle.graph("tiny"), 0
+        self.qualities = ["right"] * len(LADDER)
 
-    def build_plan(self, trt, path):
+    def build_plan(self, trt, path, fused):
         self.builds += 1
-        return self.quality + path.read_bytes()
+        quality = self.qualities[LADDER.index(Form(path.suffixes[0][1:], fused))]
+        if quality == "fails":
+            raise EngineError("out of memory")
+        return f"{quality} {fused} {path}".encode()
 
     def Runtime(self, logger):
         return self
 
     def deserialize_cuda_engine(self, plan):
-        return FakeEngine(self.cuda, plan, self.graph) if len(plan) > 5 else None
+        return FakeEngine(self.cuda, plan, self.graph) if b" " in plan else None
 
 
 @pytest.fixture
@@ -153,7 +196,32 @@ def test_results_agree_with_onnx_runtime_and_outlive_the_next_run(fake):
     results = [gpu.run("tiny", **inputs) for inputs in cases]
     assert gpu.backend == "tensorrt"
     for inputs, found in zip(cases, results, strict=True):
-        assert find_mismatch(found, cpu.run("tiny", **inputs), 1e-4) is None
+        assert find_mismatch(found, cpu.run("tiny", **inputs), 2e-3) is None
+    assert (
+        gpu.report
+        == "tensorrt 10.3.0 on Orin sm87 x8 in fp16, because TensorRT and a GPU are there"
+    )
+
+
+def test_a_run_is_one_launch_of_a_cuda_graph_and_threads_take_turns(fake):
+    engines = Engines(fake.bundle)
+    images = [np.roll(INPUTS["image"], shift) for shift in range(32)]
+
+    def run(image):
+        return engines.run("tiny", image=image, token=INPUTS["token"])["features"]
+
+    alone = list(map(run, images))
+    assert fake.cuda.launches == 1 + len(images)  # the check is one too
+    with ThreadPoolExecutor(4) as pool:
+        np.testing.assert_array_equal(list(pool.map(run, images)), alone)
+
+
+def test_an_engine_that_cannot_be_recorded_runs_and_says_so(fake):
+    fake.cuda.capture_status = Status.cudaErrorStreamCaptureInvalidated
+    engines = Engines(fake.bundle)
+    inputs, expected = fake.bundle.reference(fake.graph)
+    assert find_mismatch(engines.run("tiny", **inputs), expected, 2e-3) is None
+    assert "'tiny' runs without a CUDA graph" in engines.report
 
 
 def test_buffers_are_allocated_once_and_freed(fake):
@@ -168,43 +236,92 @@ def test_buffers_are_allocated_once_and_freed(fake):
     gc.collect()
     assert not fake.cuda.device
     assert not fake.cuda.host
+    assert fake.cuda.graphs == [None]
 
 
 def test_engines_are_cached_by_bundle_version_and_gpu(fake, tmp_path):
-    paths = build_engines(fake.bundle) + build_engines(fake.bundle)
+    lines = [*build_engines(fake.bundle), *build_engines(fake.bundle)]
     assert fake.builds == 1
     fake.__version__ = "10.13.2"
-    paths += build_engines(fake.bundle)
+    lines += build_engines(fake.bundle)
     fake.cuda.name = b"NVIDIA Thor"
-    paths += build_engines(fake.bundle)
-    paths += build_engines(write_bundle([tiny(1)], {}, tmp_path / "other"))
-    assert fake.builds == len(set(paths)) == 4
-    assert all(map(Path.is_file, paths))
+    lines += build_engines(fake.bundle)
+    fake.cuda.processors = 20
+    lines += build_engines(fake.bundle)
+    lines += build_engines(write_bundle([tiny(1)], {}, tmp_path / "other"))
+    assert fake.builds == 5
+    assert set(lines) == {f"{path} runs in fp16" for path in tmp_path.rglob("*.engine")}
 
 
-def test_a_wrong_engine_is_neither_used_nor_kept(fake, tmp_path):
-    fake.quality = b"wrong"
-    engines = Engines(fake.bundle)
+@pytest.mark.parametrize(
+    ("qualities", "remark"),
+    [
+        (["wrong", "right", "right"], "runs in fp16 with unfused attention (fp16: wrong results"),
+        (["fails", "right", "right"], "runs in fp16 with unfused attention (fp16: out of memory"),
+        (["nan", "wrong", "right"], "runs in fp32 with unfused attention (fp16: wrong results"),
+        (["wrong", "nan", "wrong"], "runs on the CPU: TensorRT has no right engine"),
+    ],
+)
+def test_a_wrong_engine_gives_way_to_a_safer_one_that_is_named_at_each_start(
+    fake, qualities, remark, caplog
+):
+    fake.qualities = qualities
+    inputs, expected = fake.bundle.reference(fake.graph)
     for _ in range(2):
-        with pytest.raises(EngineError, match="'tiny' gives wrong results"):
-            engines.run("tiny", **INPUTS)
-    assert not list(tmp_path.rglob("*.engine"))
+        caplog.clear()
+        engines = Engines(fake.bundle)
+        assert find_mismatch(engines.run("tiny", **inputs), expected, 2e-3) is None
+        assert f"'tiny' {remark}" in engines.report
+        assert remark in caplog.text
+        assert fake.builds == [*qualities[:2], "right"].index("right") + 1
+    fake.qualities = ["right"] * 3
+    assert next(build_engines(fake.bundle)).endswith(" runs in fp16")
+    engines = Engines(fake.bundle)
+    engines.load_all()
+    assert not engines.remarks
 
 
-@pytest.mark.parametrize("spoil", [lambda plan: b"wrong" + plan[5:], lambda plan: b""])
-def test_a_spoilt_cached_engine_is_rebuilt(fake, spoil, caplog):
-    (path,) = build_engines(fake.bundle)
-    plan = path.read_bytes()
-    path.write_bytes(spoil(plan))
+def test_tensorrt_by_name_never_runs_on_the_cpu(fake):
+    fake.qualities = ["wrong"] * 3
+    with pytest.raises(EngineError, match=r"no right engine for 'tiny'.*wrong results"):
+        Engines(fake.bundle, "tensorrt").run("tiny", **INPUTS)
+    with pytest.raises(EngineError, match="no right engine"):
+        list(build_engines(fake.bundle))
+
+
+def test_a_passing_want_of_memory_is_not_remembered(fake):
+    fake.qualities = ["fails"] * 3
     Engines(fake.bundle).load_all()
-    assert path.read_bytes() == plan
+    fake.qualities = ["right"] * 3
+    engines = Engines(fake.bundle)
+    engines.load_all()
+    assert not engines.remarks
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda path: path.write_bytes(b""),
+        lambda path: path.write_bytes(path.read_bytes()[:-1]),
+        lambda path: path.write_bytes(path.read_bytes().replace(b'"format": 1', b'"format": 0')),
+        lambda path: KeptEngine(b"junk", ()).write(path),
+        lambda path: KeptEngine(b"wrong" + KeptEngine.read(path).plan[5:], ()).write(path),
+    ],
+)
+def test_a_spoilt_cached_engine_is_rebuilt(fake, spoil, tmp_path, caplog):
+    Engines(fake.bundle).load_all()
+    (path,) = tmp_path.rglob("*.engine")
+    kept = path.read_bytes()
+    spoil(path)
+    Engines(fake.bundle).load_all()
+    assert path.read_bytes() == kept
     assert "Not using" in caplog.text
 
 
 def test_an_engine_with_other_tensors_gets_no_buffers(fake):
     fake.graph = SimpleNamespace(inputs=fake.graph.inputs, outputs={})
     with pytest.raises(EngineError, match="other tensors"):
-        build_engines(fake.bundle)
+        list(build_engines(fake.bundle))
     assert not fake.cuda.device
 
 
@@ -218,7 +335,9 @@ def test_without_a_usable_gpu_only_auto_takes_the_cpu(fake, fault, monkeypatch, 
         fake.cuda.status = Status.cudaErrorNoDevice
     with pytest.raises(EngineError, match=fault):
         Engines(fake.bundle, "tensorrt")
-    assert Engines(fake.bundle).backend == "onnxruntime"
+    engines = Engines(fake.bundle)
+    assert engines.backend == "onnxruntime"
+    assert fault in engines.report
     assert fault in caplog.text
 
 
@@ -231,10 +350,13 @@ def test_the_fakes_use_nvidias_names():
     assert methods <= {*dir(trt.ICudaEngine), *dir(trt.IExecutionContext)}
 
 
-def test_every_shipped_graph_builds(bundle):
+@pytest.mark.parametrize(
+    ("name", "form"), [(name, LADDER[0]) for name in NAMES] + [("mopt", LADDER[-1])], ids=str
+)
+def test_every_shipped_graph_builds(bundle, name, form):
     trt = pytest.importorskip("tensorrt_rtx")
-    sizes = [len(build_plan(trt, bundle.file(graph.onnx_file))) for graph in bundle.graphs.values()]
-    assert min(sizes) > 0
+    path = bundle.directory / bundle.graph(name).form_file(form.precision)
+    assert len(build_plan(trt, path, form.fused)) > 100_000
 
 
 def test_a_file_that_tensorrt_cannot_parse_is_named(tmp_path):
@@ -254,20 +376,25 @@ def gpu():
         pytest.skip(f"needs a GPU: {error}")
 
 
-def test_bytes_reach_the_gpu_and_come_back(gpu):
-    buffer = gpu.allocate(TensorSpec.of(INPUTS["image"]))
-    buffer.host[...] = INPUTS["image"]
-    gpu.upload(buffer)
+def test_a_cuda_graph_takes_bytes_to_the_gpu_and_back(gpu):
+    spec = TensorSpec.of(INPUTS["image"])
+    sent, device, back = gpu.allocate_pinned(spec), gpu.allocate(spec), gpu.allocate_pinned(spec)
+    recording = gpu.record(lambda: (gpu.upload(sent, device), gpu.download(device, back)))
+    sent[...] = INPUTS["image"]
+    gpu.replay(recording)
     gpu.wait()
-    buffer.host[...] = 0
-    gpu.download(buffer)
-    gpu.wait()
-    np.testing.assert_array_equal(buffer.host, INPUTS["image"])
+    np.testing.assert_array_equal(back, INPUTS["image"])
 
 
 @pytest.mark.skipif(find_spec("tensorrt") is None, reason="needs TensorRT and a GPU")
-def test_shipped_graphs_agree_with_pytorch_on_the_gpu(gpu, bundle):
-    engines = Engines(bundle, "tensorrt")
-    for graph in bundle.graphs.values():
-        inputs, expected = bundle.reference(graph)
-        assert find_mismatch(engines.run(graph.name, **inputs), expected, 0.01) is None
+@pytest.mark.parametrize("form", LADDER, ids=str)
+@pytest.mark.parametrize("name", NAMES)
+def test_each_form_agrees_with_pytorch_on_the_gpu(gpu, bundle, name, form):
+    import tensorrt
+
+    graph = bundle.graph(name)
+    plan = build_plan(tensorrt, bundle.file(graph.form_file(form.precision)), form.fused)
+    session = TensorRtSession(tensorrt, gpu, plan, graph)
+    inputs, expected = bundle.reference(graph)
+    assert find_mismatch(session.run(inputs), expected, TOLERANCES[form.precision]) is None
+    assert not session.remark

@@ -10,7 +10,7 @@ from mopt_ros.arrays import Array
 from mopt_ros.engines.bundle import TensorSpec
 
 TOLERANCES = {"fp32": 0.005, "fp16": 0.02, "int8": 0.2}
-"""By precision, a few times what rounding causes. A wrongly fused layer is off by 0.1 to 1."""
+"""By precision, a few times what rounding causes. One wrong attention layer causes 0.07 or more."""
 _OUTLIER = 20
 
 

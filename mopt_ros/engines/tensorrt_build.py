@@ -47,7 +47,7 @@ def build_plan(trt: Any, onnx_path: Path, fused: bool = True) -> bytes:
     if not fused:
         # No kernel can keep a tensor to itself that the network gives out.
         for layer in map(network.get_layer, range(network.num_layers)):
-            if layer.type == trt.LayerType.SOFTMAX:
+            if layer.type == trt.LayerType.SOFTMAX and not layer.get_output(0).is_network_output:
                 network.mark_output(layer.get_output(0))
     config = builder.create_builder_config()
     # TF32 would round the products of the layers that are meant to be float32 to 10 bits.

@@ -78,11 +78,14 @@ def half_peak(half: Draft, samples: Iterable[Mapping[str, Array]]) -> tuple[str,
 
 
 def write_gpu_forms(draft: Draft, half: Draft, spec: GraphSpec, folder: Path) -> None:
-    """The float32 form widens the other's weights, which halves the bundle."""
+    """The float32 form widens the other's matrices, which halves the bundle.
+
+    Convolutions keep their own small kernels: TensorRT has a slower path for computed ones.
+    """
     stored, wide = {}, draft.emptied()
     with (folder / spec.weights_file).open("wb") as file:
         for name, values in half.constants.items():
-            if name.endswith(_SUFFIX) and values.ndim > 1:
+            if name.endswith(_SUFFIX) and values.ndim == 2:
                 file.write(bytes(-file.tell() % _ALIGNMENT))
                 place = {"location": spec.weights_file, "offset": file.tell()}
                 place["length"] = file.write(values.tobytes())

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import numpy as np
 from onnx import NodeProto, TensorProto, helper
 
@@ -26,6 +27,7 @@ class _Range:
     low: Array
     high: Array
     mean: Array
+    shape: tuple[int, ...]
 
     def grid(self) -> tuple[Array, Array]:
         """The step and the zero point of bytes that cover all channels."""
@@ -83,11 +85,15 @@ def _calibrate(
     draft: Draft, channel_axes: Mapping[str, int], samples: Sequence[Mapping[str, Array]]
 ) -> dict[str, _Range]:
     found: dict[str, list[Array]] = {name: [] for name in channel_axes}
+    shapes = {}
     for name, values in draft.observe(channel_axes, samples):
+        shapes[name] = values.shape
         others = tuple(np.delete(np.arange(values.ndim), channel_axes[name]))
         found[name].append(np.stack([values.min(others), values.max(others), values.mean(others)]))
     return {
-        name: _Range(np.min(seen, axis=0)[0], np.max(seen, axis=0)[1], np.mean(seen, axis=0)[2])
+        name: _Range(
+            np.min(seen, axis=0)[0], np.max(seen, axis=0)[1], np.mean(seen, axis=0)[2], shapes[name]
+        )
         for name, seen in found.items()
     }
 
@@ -141,7 +147,8 @@ def _with_convolutions(draft: Draft, names: set[str], ranges: Mapping[str, _Rang
             new.add("QLinearConv", inputs, f"{output}.bytes", **_options(node))
         elif node.op_type == "Resize" and node.input[0] in as_bytes:
             grids[output] = grids[node.input[0]]
-            new.add_like(node, [f"{node.input[0]}.bytes", *node.input[1:]], [f"{output}.bytes"])
+            size = draft.constants[node.input[3]]
+            _add_resize(new, read(node.input[0]), ranges[node.input[0]].shape, size[2:], output)
         elif node.op_type == "Add" and output in grids and as_bytes.issuperset(node.input):
             inputs = [*read(node.input[0]), *read(node.input[1]), *grids[output]]
             new.add("QLinearAdd", inputs, f"{output}.bytes", domain=RUNTIME_DOMAIN)
@@ -151,6 +158,29 @@ def _with_convolutions(draft: Draft, names: set[str], ranges: Mapping[str, _Rang
         as_bytes.add(output)
         new.add("DequantizeLinear", read(output), output)
     return new
+
+
+def _add_resize(
+    new: Draft, source: list[str | Array], shape: tuple[int, ...], size: Array, output: str
+) -> None:
+    """Bilinear resizing of bytes as a product down and one across, which is faster than Resize."""
+    (count, channels, height, width), grid = shape, source[1:]
+    # Convolutions run with channels last, so the runtime drops both transpositions.
+    name = new.add("Transpose", source[:1], f"{output}.last", perm=[0, 2, 3, 1])
+    for way, rows, side in (
+        ("down", (count, height, width * channels), size[0]),
+        ("across", (count * size[0], width, channels), size[1]),
+    ):
+        blend = cv2.resize(np.eye(rows[1]), (rows[1], int(side)))
+        shares = [
+            np.rint(blend * 128).astype(np.uint8),
+            np.array(1 / 128, np.float32),
+            np.array(0, np.uint8),
+        ]
+        name = new.add("Reshape", [name, np.array(rows)], f"{output}.{way}.rows")
+        name = new.add("QLinearMatMul", [*shares, name, *grid, *grid], f"{output}.{way}")
+    name = new.add("Reshape", [name, np.array([count, *size, channels])], f"{output}.whole")
+    new.add("Transpose", [name], f"{output}.bytes", perm=[0, 3, 1, 2])
 
 
 def _with_linears(draft: Draft, names: set[str], ranges: Mapping[str, _Range]) -> Draft:
