@@ -26,7 +26,7 @@ from mopt_ros.nodes.demo_town import TOWN_FRAME_ID
 from mopt_ros.nodes.sensors import camera_message
 from mopt_ros.sources.images import decode_image
 
-PIXEL = [700.0, 420.0]
+PIXEL = [560.0, 170.0]
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +71,7 @@ def test_every_prompt_topic_is_answered_once_and_a_late_viewer_hears_of_it(rig, 
     rig.show(shot(0).frame, 100)
     click = Point(x=PIXEL[0], y=PIXEL[1])
     answers = [
-        rig.ask(id="mine", point=[350.0, 210.0], shown_size=[640.0, 360.0]),
+        rig.ask(id="mine", point=[280.0, 85.0], shown_size=[640.0, 360.0]),
         rig.ask(PointStamped(point=click), "prompt/click"),
         rig.ask(click, "prompt/rqt_click"),
         rig.ask(click, "image_mouse_left"),
@@ -95,7 +95,7 @@ def test_an_object_is_followed_logged_and_cancelled(rig, shot, tmp_path):
     fixes = fly(rig, shot, (0.5, 1, 1.5), "car")
     assert [fix.state for fix in fixes] == ["tracked"] * 3
     assert max(truth.error_m(fix_from_message(fix)) for fix in fixes) < 2
-    assert math.dist(fixes[-1].frame_box, shot(1.5).largest("car")[0]) < 25
+    assert error_m(shot(1.5), fixes[-1], fixes[-1].frame_point) < 2
     state = rig.wait(lambda: [one for one in rig.states if one.objects and one.camera_matched])[0]
     assert (state.objects[0].id, len(state.footprint) >= 4) == ("car", True)
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from mopt_ros.errors import InputError, MoptError
-from mopt_ros.locate.fix import Fix, Status
+from mopt_ros.locate.fix import Status
 from mopt_ros.locate.prompt import Prompt
 from mopt_ros.sources import Capture
 from mopt_ros.track import State, Tracker, Update
@@ -102,14 +102,12 @@ class Desk:
 
     def _deliver(self, job: Job, started: Started) -> None:
         with self._lock:
-            # Before the answer, so that no fix of the old object comes after it.
-            if job.follow and started.target and job.id in self._tracker.ids():
-                self._tracker.cancel(job.id)
-            job.tell(started.first)
-            if job.is_cancelled and started.target:
-                job.tell(started.target.ended(State.CANCELLED, ""))
-            elif job.follow:
-                self._tracker.follow(started)
+            if job.follow and not job.is_cancelled:
+                self._tracker.follow(started, job.tell)
+            else:
+                job.tell(started.first)
+                if job.is_cancelled and started.target:
+                    job.tell(started.target.ended(State.CANCELLED, ""))
             job.follow = False
 
     def _answer(self, job: Job) -> Started:
@@ -125,10 +123,10 @@ class Desk:
                 job.id, seen, prompt, thorough=self._tracker.is_astray(seen)
             )
         except MoptError as error:
-            return _refusal(job, str(error))
+            return Started.refused(job.id, job.prompt, str(error))
         except Exception as error:  # even a bug costs this one prompt only
             _log.exception("Cannot answer prompt %s", job.id)
-            return _refusal(job, f"internal error: {error!r}")
+            return Started.refused(job.id, job.prompt, f"internal error: {error!r}")
         fix = started.first.fix
         if job.capture.stale and fix.status is not Status.MATCHED:
             stale = f"stale and so unknown: {', '.join(job.capture.stale)}"
@@ -137,7 +135,3 @@ class Desk:
 
     def _recall(self, capture: Capture) -> Seen:
         return self._tracker.recall(capture.time_s, capture.decode())
-
-
-def _refusal(job: Job, reason: str) -> Started:
-    return Started(Update(job.id, State.FIRST, Fix.refused(reason), job.prompt.text), None)

@@ -51,6 +51,11 @@ class Body:
         return self.outline_m is not None and extent_m(self.outline_m) < MOVABLE_M
 
     @property
+    def is_place(self) -> bool:
+        """Whether it is a spot on the ground or on something large, and so has no edge."""
+        return self.is_spot and not self.is_small
+
+    @property
     def tallest_m(self) -> float:
         """A bound on the followed point's height. Past it, a shift is motion and not parallax."""
         if self.is_fixture:
@@ -59,7 +64,7 @@ class Body:
 
     def patch_m(self, pixel_m: float) -> Array:
         """The patch to follow, as two half-axes in columns, for frames with pixels of that size."""
-        if self.outline_m is None or (self.is_spot and not self.is_small):
+        if self.outline_m is None or self.is_place:
             return np.eye(2) * max(_SPOT_PX * pixel_m / 2, 1.5 * self.is_fixture)
         _, sides_m, angle_deg = cv2.minAreaRect(self.outline_m.astype(np.float32))
         turn = cv2.getRotationMatrix2D((0, 0), -angle_deg, 1)[:, :2]

@@ -16,7 +16,7 @@ _MIN_SURROUNDINGS_M = 7.0
 _SEEN, _FRESH, _AGAIN = 0.5, 0.8, 0.62
 # An unexpected place must be this much liker, or one parked car would pass for the next.
 _LEAD = 0.15
-_NEAR_M = 1.0
+_NEAR_M, _GROWTHS = 1.0, 3
 _ALBUM, _NOVEL_LEAN = 40, 0.15
 # How far the colour of a thing's middle may stray before it is taken to be hidden by another.
 _STRAY = 48.0
@@ -31,9 +31,12 @@ class _Page:
 
 
 class Follower:
-    """`half_axes_m` spans the thing's patch."""
+    """`half_axes_m` spans the thing's patch. A featureless one that `may_grow` takes in more."""
 
-    def __init__(self, spot: Spot, half_axes_m: Array) -> None:
+    def __init__(self, spot: Spot, half_axes_m: Array, *, may_grow: bool) -> None:
+        for _ in range(_GROWTHS * may_grow):
+            if not Look.of(spot, half_axes_m / _HALF, _HALF).is_distinct:
+                half_axes_m = half_axes_m * 1.6
         self._look = Look.of(spot, half_axes_m / _HALF, _HALF)
         self._colour = self._middle(spot)
         reach_m = max(2.5 * float(np.hypot(*half_axes_m).max()), _MIN_SURROUNDINGS_M)

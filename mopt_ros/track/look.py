@@ -82,6 +82,14 @@ class Look:
         weighted = (patch - mean) * weights
         return cls(axes_m, half, weighted, mean, float((weighted * (patch - mean)).sum()))
 
+    @property
+    def is_distinct(self) -> bool:
+        """Whether it has detail both ways, as bare ground and a straight edge have not."""
+        weights = (_window(self.half) * _window(self.half).T)[..., None]
+        slopes = np.stack(np.gradient(self.weighted / weights, axis=(0, 1))) * np.sqrt(weights)
+        slopes = slopes.reshape(2, -1)
+        return bool(np.linalg.eigvalsh(slopes @ slopes.T)[0] > _NOISE)
+
     def laid(self, axes_m: Array) -> Look:
         """The same patch, turned or stretched onto other axes."""
         return replace(self, axes_m=axes_m)

@@ -10,8 +10,8 @@ from mopt_ros.locate.fix import Fix
 from mopt_ros.locate.frame import Frame
 from mopt_ros.locate.locator import Locator
 from mopt_ros.locate.prompt import Prompt
-from mopt_ros.track.tracker import MATCH_PERIOD_S, Seen, Tracker
-from mopt_ros.track.update import State, Update
+from mopt_ros.track.tracker import MATCH_PERIOD_S, Seen, Started, Tracker
+from mopt_ros.track.update import Update
 
 
 def track_flight(
@@ -36,17 +36,15 @@ def track_flight(
         if placer:
             tracker.improve(placer, tracker.standing(seen))
         for name, prompt in prompts:
-            updates.append(_first(tracker, name, seen, prompt))
+            tracker.follow(_start(tracker, name, seen, prompt), updates.append)
             fixes[name] = updates[-1].fix
         if on_frame:
             on_frame(time_s, frame, updates)
     return fixes | {update.id: update.fix for update in tracker.objects()}
 
 
-def _first(tracker: Tracker, name: str, seen: Seen, prompt: Prompt) -> Update:
+def _start(tracker: Tracker, name: str, seen: Seen, prompt: Prompt) -> Started:
     try:
-        started = tracker.start(name, seen, prompt)
+        return tracker.start(name, seen, prompt)
     except (InputError, MapError) as error:
-        return Update(name, State.FIRST, Fix.refused(str(error)), prompt.text)
-    tracker.follow(started)
-    return started.first
+        return Started.refused(name, prompt, str(error))

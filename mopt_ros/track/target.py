@@ -53,7 +53,9 @@ class Target:
         self._restart_motion(moment.time_s, view)
         if spot := Spot.at(picture, view, pixel, float(self._point_m(view)[2])):
             pixel_m = abs(np.linalg.det(spot.pixels_per_m)) ** -0.5
-            self._follower = Follower(spot, self._body.patch_m(pixel_m))
+            self._follower = Follower(
+                spot, self._body.patch_m(pixel_m), may_grow=self._body.is_place
+            )
             self._follower.remember(spot, self._lean(view))
 
     @property

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from mopt_ros.arrays import Array
 from mopt_ros.locate.alignment import Alignment
-from mopt_ros.locate.fix import Status
+from mopt_ros.locate.fix import Fix, Status
 from mopt_ros.locate.frame import Frame
 from mopt_ros.locate.locator import Locator
 from mopt_ros.locate.placing import Answer, Placer
@@ -41,10 +43,15 @@ class Seen:
 
 @dataclass(frozen=True, eq=False)
 class Started:
-    """A prompt's first answer, to publish before `Tracker.follow` is called with it."""
+    """A prompt's first answer, and its object if there is one to follow."""
 
     first: Update
     target: Target | None
+
+    @classmethod
+    def refused(cls, name: str, prompt: Prompt, reason: str) -> Started:
+        """No position, and why."""
+        return cls(Update(name, State.FIRST, Fix.refused(reason), prompt.text), None)
 
 
 class Tracker:
@@ -81,6 +88,7 @@ class Tracker:
     def see(self, seen: Seen) -> list[Update]:
         """Looks for every object in the frame that was taken last."""
         with self._lock:
+            self._seen_s = seen.moment.time_s
             shot = self._shot(seen.moment, seen.picture) if self._targets else None
             targets = (one for one in self._targets.values() if one.seen_s != seen.moment.time_s)
             return [update for one in targets if (update := one.see(seen.moment, shot))]
@@ -134,19 +142,24 @@ class Tracker:
         first = Update(name, State.FIRST, answer.fix, prompt.text)
         return Started(first, self._target(first, answer, seen))
 
-    def follow(self, started: Started) -> None:
-        """Follows an answer's object from now on, in place of any other with its id."""
+    def follow(self, started: Started, announce: Callable[[Update], None]) -> None:
+        """Follows an answer's object from now on, in place of any other with its id.
+
+        No frame is looked at between the first answer's announcement and that.
+        """
+        first, target = started.first, started.target
         with self._lock:
-            target = started.target
+            if target:
+                self._targets.pop(first.id, None)
+            announce(first)
             if target is None:
                 return
-            # The newest frame is left to `see`, whose updates are published.
-            for moment, picture in list(self._pictures)[:-1]:
-                if moment.time_s > target.seen_s:
+            for moment, picture in self._pictures:
+                # A frame that is taken but not yet looked at is left to `see`, which publishes it.
+                if target.seen_s < moment.time_s <= self._seen_s:
                     target.see(moment, self._shot(moment, picture))
-            target.latest = started.first
-            self._targets.pop(started.first.id, None)
-            self._targets[started.first.id] = target
+            target.latest = first
+            self._targets[first.id] = target
 
     def cancel(self, name: str) -> Update:
         """Stops following an object, which must be among `ids`."""
@@ -176,6 +189,7 @@ class Tracker:
     def _forget_frames(self) -> None:
         with self._lock:
             self._odometry, self._navigator = Odometry(), Navigator(self._locator.map_error)
+            self._seen_s = -math.inf
             self._moments: deque[Moment] = deque(maxlen=_MAX_KEPT)
             self._pictures: deque[tuple[Moment, Pyramid]] = deque()
 
