@@ -49,10 +49,12 @@ def read_image(path: Path, tags: Tags | None = None) -> Image:
             raise InputError(
                 f"the image {path} is larger than the limit of {MAX_BYTES // 10**6} MB"
             )
+        data = path.read_bytes()
+        # Older versions of OpenCV fill in a JPEG that has lost its end.
+        whole = tags.format not in ("JPEG", "MPO") or data.rfind(b"\xff\xd9") > tags.header_bytes
         # Which formats OpenCV turns by itself depends on its version, but TIFF it always does.
-        image = cv2.imdecode(
-            np.fromfile(path, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
-        )
+        flags = cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
+        image = cv2.imdecode(np.frombuffer(data, np.uint8), flags) if whole else None
     except OSError as error:
         raise InputError(f"cannot read the image {path}: {error.strerror}") from error
     except cv2.error:

@@ -33,6 +33,7 @@ class Tags:
     height: int
     format: str
     values: Mapping[str, Any]
+    header_bytes: int
 
     def text(self, name: str) -> str:
         """A tag's text, or "" without one."""
@@ -74,6 +75,7 @@ def read_tags(path: Path) -> Tags:
         with path.open("rb") as file, warnings.catch_warnings():
             warnings.simplefilter("ignore")
             picture: Any = Image.open(file, formats=_FORMATS)
+            header_bytes = file.tell()
             values: dict[str, Any] = {}
             for read in (_read_exif, _read_xmp):
                 with suppress(*_DAMAGE):
@@ -87,7 +89,7 @@ def read_tags(path: Path) -> Tags:
     width, height = picture.size
     if picture.format == "TIFF":
         width, height = picture.tag_v2[256], picture.tag_v2[257]
-    return Tags(width, height, picture.format, values)
+    return Tags(width, height, picture.format, values, header_bytes)
 
 
 def _read_exif(picture: Any, values: dict[str, Any]) -> None:

@@ -20,10 +20,11 @@ def named_crs(name: str) -> str:
     # WKT is too long for a file's name.
     with suppress(OSError, ValueError), Path(name).expanduser().open("rb") as file:
         text = file.read(_MAX_BYTES).decode("utf-8-sig", "replace")
+    text = text.strip()
     try:
         # PROJ would take any other word for a part of some CRS's name.
-        if text.strip().isdigit() or set(text) & set(":[="):
-            return str(pyproj.CRS(text.strip()).to_wkt())
+        if text.isdecimal() or set(text) & set(":[="):
+            return str(pyproj.CRS(f"EPSG:{text}" if text.isdecimal() else text).to_wkt())
     except pyproj.exceptions.CRSError:
         pass
     raise InputError(
