@@ -39,7 +39,7 @@ def read(path, topics=None, packages=(), hfov_deg=None, **settings):
         settings = SourceSettings(**{"source": source_of(bag.topics.values()), **settings})
         recording = BagFlight(bag, settings, topics or {}, hfov_deg)
         shots = [(shot, shot.decode()) for shot in recording.shots()]
-        return shots, "\n".join(recording.notes)
+        return shots, "\n".join(recording.notes())
 
 
 def assert_right(shots):

@@ -108,7 +108,7 @@ def test_a_videos_frames_get_their_own_subtitles_and_zoom(tmp_path):
     np.testing.assert_allclose(frames[2].image[9, 9], (10, 0, 0), atol=3)
     assert [hfov_deg(frame) for frame in frames] == pytest.approx([90, 53.13, 53.13], abs=0.01)
     assert [frame.calibrated for frame in frames] == [True, False, False]
-    assert (frames[0].telemetry.pitch_deg, flight.notes) == (-45, [])
+    assert (frames[0].telemetry.pitch_deg, flight.notes()) == (-45, [])
     guessed = next(VideoFlight(*files, SourceSettings()).shots()).decode()
     assert (hfov_deg(guessed), guessed.calibrated) == (pytest.approx(71.6, abs=0.1), False)
 
@@ -118,7 +118,7 @@ def test_a_video_that_is_cut_off_says_so(tmp_path):
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
     flight = VideoFlight(path, None, SourceSettings())
     assert 20 < len(list(flight.shots())) < 50
-    assert "cut off" in flight.notes[-1]
+    assert "cut off" in flight.notes()[-1]
     path.write_text("words")
     with pytest.raises(InputError, match="neither a ROS 2 bag nor a video"):
         VideoFlight(path, None, SourceSettings())

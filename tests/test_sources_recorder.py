@@ -197,6 +197,15 @@ def test_time_that_jumps_back_starts_afresh(telemetry_first, sim_time):
         kept.capture(3)
 
 
+def test_a_simulators_first_stamp_of_zero_is_no_jump():
+    kept = recorder_of()
+    for stamp_s in (0, 0.1):
+        kept.add("height", Float64(data=9.0), 0.3 + stamp_s)
+        kept.add("position", navsat(stamp_s), 0.3 + stamp_s)
+        frame = kept.add("image", image(stamp_s), 0.3 + stamp_s)
+        assert (kept.epoch, frame.decode().telemetry) == (0, Telemetry(48, 11, 9))
+
+
 def test_what_is_missing_or_broken_is_named():
     kept = Recorder(SourceSettings())
     assert list(kept.problems(0)) == ["image", "camera_info", "position", "attitude", "height"]

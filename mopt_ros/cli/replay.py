@@ -81,9 +81,9 @@ def _replay(options: argparse.Namespace) -> int:
         # Both are opened first, so that a folder that cannot be written is found before the work.
         film = options.video and Film(stack.enter_context(replacing(options.video)))
         with replacing(options.output) as partial:
-            fixes = replay(locator, recording, prompts, film, (options.start, options.end))
+            fixes, notes = replay(locator, recording, prompts, film, (options.start, options.end))
             write_fixes(partial, fixes)
-        for note in recording.notes:
+        for note in notes:
             print("note:", note, file=sys.stderr)
         counts = Counter(fix.status.value for _, fix in fixes)
         summary = ", ".join(f"{count} {status}" for status, count in counts.most_common())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
@@ -55,7 +56,8 @@ class Bag:
     def __init__(
         self, storages: dict[Path, Storage], packages: Sequence[Path], notes: list[str]
     ) -> None:
-        self.notes = notes
+        self._notes = notes
+        self._lost: Counter[str] = Counter()
         self.topics: dict[str, Topic] = {}
         self._storages, self._packages = storages, packages
         self._types = get_typestore(Stores.ROS2_JAZZY)
@@ -88,23 +90,28 @@ class Bag:
 
     def messages(self, topics: Collection[str]) -> Iterator[tuple[str, float, Any]]:
         """Each message's topic, arrival in seconds and fields."""
-        lost: dict[str, int] = {}
-        for path, storage in self._storages.items():
+        for storage in self._storages.values():
             for topic, arrival_ns, data in storage.records(topics):
                 try:
                     packed = data.startswith(zstandard.FRAME_HEADER)  # --compression-mode message
                     plain = zstandard.decompress(data) if packed else data
                     message = self._types.deserialize_cdr(plain, self.topics[topic].type)
                 except Exception:  # rosbags passes on whatever broken bytes cause
-                    lost[topic] = lost.get(topic, 0) + 1
+                    self._lost[topic] += 1
                 else:
                     yield topic, arrival_ns / 1e9, message
-            if storage.damaged:
-                self.notes.append(f"{path} is cut off or damaged: all that can be read was used")
-        for topic, count in lost.items():
-            self.notes.append(
-                f"{count} of the messages on {topic} are no {self.topics[topic].type}"
-            )
+
+    def notes(self) -> list[str]:
+        """What has turned out to be lost."""
+        damaged = (path for path, storage in self._storages.items() if storage.damaged)
+        return [
+            *self._notes,
+            *(f"{path} is cut off or damaged: all that can be read was used" for path in damaged),
+            *(
+                f"{count} of the messages on {name} cannot be read"
+                for name, count in self._lost.items()
+            ),
+        ]
 
 
 def _files_in(folder: Path) -> list[Path]:

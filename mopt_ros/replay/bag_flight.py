@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -31,7 +32,7 @@ class BagFlight:
         topics: Mapping[str, str],
         hfov_deg: float | None = None,
     ) -> None:
-        self._bag, self._settings, self._hfov_deg = bag, settings, hfov_deg
+        self._bag, self._hfov_deg = bag, hfov_deg
         if hfov_deg is not None:
             Camera.from_hfov(1, 1, hfov_deg)  # refuses a bad one before the work
             topics = {**topics, "camera_info": ""}
@@ -41,50 +42,58 @@ class BagFlight:
         for topic in self.inputs:
             bag.learn(bag.topics[topic])
         self.frame_count = bag.topics[next(iter(self.inputs))].count
-        self.notes = bag.notes
+        self._recorder = Recorder(replace(settings, keep_frames_s=2 * _LOOK_AHEAD_S))
+        self._count = 0
+        self._troubled: Counter[str] = Counter()
+        self._problems: dict[str, str] = {}
+
+    def notes(self) -> list[str]:
+        """See Recording."""
+        return self._bag.notes() + [
+            f"{role}, at {self._troubled[role]} of {self._count} frames: {problem}"
+            for role, problem in self._problems.items()
+            if role != "image"
+        ]
 
     def shots(self) -> Iterator[Shot]:
         """See Recording."""
-        recorder = Recorder(replace(self._settings, keep_frames_s=2 * _LOOK_AHEAD_S))
         waiting: deque[tuple[float, Shot]] = deque()
-        troubled: Counter[str] = Counter()
-        problems: dict[str, str] = {}
-        last: tuple[float, Shot] | None = None
-        origin_s, count, hfov_deg = 0.0, 0, self._hfov_deg
+        for arrival_s, new in self._arrivals():
+            if new:
+                waiting.append((arrival_s, new))
+            while waiting and (
+                arrival_s - waiting[0][0] > _LOOK_AHEAD_S or len(waiting) > _MAX_WAITING
+            ):
+                shown_s, shot = waiting.popleft()
+                self._count += 1
+                for role, problem in self._recorder.problems(shown_s).items():
+                    self._troubled[role] += 1
+                    self._problems[role] = problem.partition(": last heard")[0]
+                yield shot
 
-        def ready(now_s: float) -> Shot:
-            for role, problem in recorder.problems(now_s).items():
-                troubled[role] += 1
-                problems[role] = problem.partition(": last heard")[0]
-            return waiting.popleft()[1]
-
+    def _arrivals(self) -> Iterator[tuple[float, Shot | None]]:
+        """The time of each message before it is recorded, and again with its Shot if it is one."""
+        recorder, hfov_deg = self._recorder, self._hfov_deg
+        last: Shot | None = None
+        origin_s = last_arrival_s = 0.0
         for topic, arrival_s, message in self._bag.messages(self.inputs):
+            yield arrival_s, None
             source = self.inputs[topic]
             if hfov_deg and source.role == "image":
                 with suppress(InputError):
                     recorder.add("camera_info", _pinhole(message, hfov_deg), arrival_s)
                     hfov_deg = None
-            while waiting and (
-                arrival_s - waiting[0][0] > _LOOK_AHEAD_S or len(waiting) > _MAX_WAITING
-            ):
-                yield ready(waiting[0][0])
             if capture := recorder.add(source.name, message, arrival_s):
                 if last is None:
                     origin_s = capture.time_s
-                elif recorder.epoch != last[1].epoch:
-                    origin_s = capture.time_s - last[1].time_s - max(arrival_s - last[0], 0)
-                shot = Shot(
+                elif recorder.epoch != last.epoch:
+                    origin_s = capture.time_s - last.time_s - max(arrival_s - last_arrival_s, 0)
+                last = Shot(
                     capture.time_s - origin_s, capture.time_s, capture.decode, recorder.epoch
                 )
-                waiting.append(last := (arrival_s, shot))
-                count += 1
-        while waiting:
-            yield ready(waiting[0][0])
-        self.notes += [
-            f"{role}, at {troubled[role]} of {count} frames: {problem}"
-            for role, problem in problems.items()
-            if role != "image"
-        ]
+                last_arrival_s = arrival_s
+                yield arrival_s, last
+        yield math.inf, None
 
 
 def _pinhole(image: Any, hfov_deg: float) -> Any:

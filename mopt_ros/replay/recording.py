@@ -28,8 +28,9 @@ class Recording(Protocol):
 
     frame_count: int
     """Roughly, for progress."""
-    notes: list[str]
-    """What the user should know of it. Reading adds to these."""
+
+    def notes(self) -> list[str]:
+        """What the user should know of it, from as much as has been read."""
 
     def shots(self) -> Iterator[Shot]:
         """Every frame that can be read, in order."""

@@ -28,8 +28,8 @@ def replay(
     prompts: PromptTable,
     film: Film | None = None,
     span_s: tuple[float, float] = (0, math.inf),
-) -> list[tuple[str, Fix]]:
-    """Each prompt's id and last fix, in the table's order. Adds to the recording's notes."""
+) -> tuple[list[tuple[str, Fix]], list[str]]:
+    """Each prompt's id and last fix, in the table's order, and notes for the user."""
     unusable: Counter[str] = Counter()
 
     def decoded(
@@ -49,17 +49,16 @@ def replay(
         film.add(time_s, draw_objects(frame.image, updates))
 
     fixes: dict[str, Fix] = {}
+    epochs = []
     with tqdm(recording.shots(), total=recording.frame_count, unit="frame", mininterval=1) as shots:
         until_end = takewhile(lambda shot: shot.time_s <= span_s[1], shots)
         within = (shot for shot in until_end if shot.time_s >= span_s[0])
         # As in flight, nothing is followed across a jump back in time.
-        for number, (_, dealt) in enumerate(
-            groupby(prompts.deal(within), lambda each: each[0].epoch)
-        ):
+        for epoch, dealt in groupby(prompts.deal(within), lambda each: each[0].epoch):
+            epochs.append(epoch)
             fixes |= track_flight(locator, decoded(dealt), draw if film else None)
-            if number == 1:
-                recording.notes.append("the camera's clock jumps back, which ends all tracking")
-    recording.notes += [
-        f"{count} frames were skipped: {why}" for why, count in unusable.most_common(3)
-    ]
-    return [(name, fixes.get(name) or Fix.refused(prompts.refusals[name])) for name in prompts.ids]
+    notes = recording.notes()
+    notes += [f"{count} frames were skipped: {why}" for why, count in unusable.most_common(3)]
+    notes += ["the camera's clock jumps back, which ends all tracking"] * (len(epochs) > 1)
+    refused = {name: Fix.refused(why) for name, why in prompts.refusals.items()}
+    return [(name, fixes.get(name) or refused[name]) for name in prompts.ids], notes

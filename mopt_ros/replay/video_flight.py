@@ -52,14 +52,20 @@ class VideoFlight:
         video = self._open()
         self.frame_count = max(int(video.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
         video.release()
-        self.notes: list[str] = []
+        self._notes: list[str] = []
         if not any("lat" in reading.numbers for reading in readings):
             lack = f"{subtitles} has no position" if subtitles else "the video has no .SRT file"
-            self.notes.append(f"{lack}, so the whole map was searched")
+            self._notes.append(f"{lack}, so the whole map was searched")
         if self._angles.pitch_deg is None and not any(reading.turns for reading in readings):
-            self.notes.append("the camera's pitch is unknown: give it with --pitch if it was fixed")
+            self._notes.append(
+                "the camera's pitch is unknown: give it with --pitch if it was fixed"
+            )
         if hfov_deg is None:
-            self.notes.append("the field of view is a guess: give it with --hfov if you know it")
+            self._notes.append("the field of view is a guess: give it with --hfov if you know it")
+
+    def notes(self) -> list[str]:
+        """See Recording."""
+        return list(self._notes)
 
     def shots(self) -> Iterator[Shot]:
         """See Recording."""
@@ -75,7 +81,7 @@ class VideoFlight:
         finally:
             video.release()
         if count < self.frame_count - 1:
-            self.notes.append(
+            self._notes.append(
                 f"{self._path} is cut off or damaged: {count} of its {self.frame_count} frames "
                 "can be read"
             )

@@ -12,7 +12,7 @@ from mopt_ros.sources.capture import Capture
 from mopt_ros.sources.history import History
 from mopt_ros.sources.inputs import inputs_of
 from mopt_ros.sources.settings import SourceSettings
-from mopt_ros.sources.stream import MAX_DELAY_S, Times, stamp_of
+from mopt_ros.sources.stream import JUMP_S, MAX_DELAY_S, Times, stamp_of
 
 MAX_HELD = 8
 
@@ -99,7 +99,10 @@ class Recorder:
     def _add_frame(self, name: str, message: Any, times: Times) -> Capture | None:
         frame = Capture(message, times, self._settings, self._history, self._lock)
         last = self._last.get(name)
-        if (last and times.jumps_back_from(last)) or self._far_behind(frame):
+        if last and not last.stamp_s and frame.stamp_s >= max(last.arrival_s - JUMP_S, 1e-9):
+            # A simulator's first frame has the stamp 0, and its time simply runs on.
+            self._forget_frames()
+        elif (last and times.jumps_back_from(last)) or self._far_behind(frame):
             self._restart(times.arrival_s)
         repeated = self._came_already(name, times)
         self._last[name] = times
@@ -125,12 +128,15 @@ class Recorder:
         return any(kept.stamp_s == times.stamp_s for kept in reversed(self._frames))
 
     def _restart(self, arrival_s: float) -> None:
-        self._seal(None)
+        self._forget_frames()
         self._history.restart(arrival_s)
+        self.epoch += 1
+
+    def _forget_frames(self) -> None:
+        self._seal(None)
         for kept in (self._frames, self._held, self._last):
             kept.clear()
         self._bytes = 0
-        self.epoch += 1
 
     def _seal(self, now_s: float | None) -> None:
         """Frames take their telemetry along before it is forgotten; all of them for None."""
