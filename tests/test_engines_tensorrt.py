@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from enum import Enum
@@ -13,6 +14,7 @@ import onnxruntime
 import pytest
 from test_export import NAMES, tiny
 
+from mopt_ros.cli import main
 from mopt_ros.engines import Engines, build_engines
 from mopt_ros.engines.bundle import TensorSpec
 from mopt_ros.engines.gpu import Gpu
@@ -339,6 +341,21 @@ def test_without_a_usable_gpu_only_auto_takes_the_cpu(fake, fault, monkeypatch, 
     assert engines.backend == "onnxruntime"
     assert fault in engines.report
     assert fault in caplog.text
+
+
+def test_the_doctor_builds_nothing_and_names_a_safer_engine(fake, capsys):
+    doctor = ["doctor", "--bundle", str(fake.bundle.directory)]
+    assert main(doctor) == 1
+    assert "run `mopt build-engines`" in capsys.readouterr().out
+    assert not fake.builds
+    fake.qualities[0] = "wrong"
+    assert main(["build-engines", *doctor[1:]]) == 0
+    assert "tiny.engine runs in fp16 with unfused" in capsys.readouterr().out
+    assert main(doctor) == 0
+    assert re.search(r"note +tiny +runs in fp16 with unfused", capsys.readouterr().out)
+    fake.cuda.status = Status.cudaErrorNoDevice
+    assert main(doctor) == 1
+    assert re.search(r"WRONG TensorRT .*cudaErrorNoDevice", capsys.readouterr().out)
 
 
 def test_the_fakes_use_nvidias_names():

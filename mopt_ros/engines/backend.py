@@ -26,5 +26,8 @@ class Backend(Protocol):
     summary: str
     """Its version, device and precision."""
 
+    def is_built(self, bundle: Bundle, graph: GraphSpec, /) -> bool:
+        """Whether the graph can be loaded without a build of minutes."""
+
     def load(self, bundle: Bundle, graph: GraphSpec) -> Session:
         """The graph, ready to run; EngineError if it cannot be trusted."""

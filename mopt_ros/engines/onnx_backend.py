@@ -65,6 +65,10 @@ class OnnxBackend:
             f"{self._threads} thread{'s' * (self._threads > 1)}"
         )
 
+    def is_built(self, _bundle: Bundle, _graph: GraphSpec, /) -> bool:
+        """Nothing has to be built."""
+        return True
+
     def load(self, bundle: Bundle, graph: GraphSpec) -> OnnxSession:
         """The graph, ready to run."""
         return OnnxSession(bundle.file(graph.onnx_file), self._threads)

@@ -52,6 +52,10 @@ class Engines:
         remarks = (f"'{name}' {remark}" for name, remark in self.remarks.items())
         return "; ".join([f"{self._backend.summary}, because {self._why}", *remarks])
 
+    def is_built(self, graph_name: str) -> bool:
+        """Whether the graph can be loaded without a build of minutes."""
+        return self._backend.is_built(self.bundle, self.bundle.graph(graph_name))
+
     def run(self, graph_name: str, /, **inputs: Array) -> dict[str, Array]:
         """A graph's outputs by name. Inputs must have exactly the exported types and shapes."""
         graph = self.bundle.graph(graph_name)

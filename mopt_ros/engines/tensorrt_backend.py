@@ -48,6 +48,10 @@ class TensorRtBackend:
         platform = re.sub(r"[^\w.]+", "-", f"{self._trt.__version__} {self._gpu.name}")
         return cache_dir() / "engines" / bundle.id / platform / f"{graph.name}.engine"
 
+    def is_built(self, bundle: Bundle, graph: GraphSpec) -> bool:
+        """Whether the cache has an engine for the graph."""
+        return self.engine_path(bundle, graph).exists()
+
     def load(self, bundle: Bundle, graph: GraphSpec, *, retry: bool = False) -> TensorRtSession:
         """The cached engine if it passes its check; else the fastest new one that does.
 

@@ -1,0 +1,203 @@
+"""`mopt doctor`. It imports each library only to try it, so it runs whatever is missing."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+import platform
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from mopt_ros.errors import MoptError
+
+if TYPE_CHECKING:
+    from mopt_ros.engines import Engines
+
+OK, NOTE, WRONG = "ok", "note", "WRONG"
+LIBRARIES = {
+    "numpy": "numpy", "cv2": "opencv-python-headless", "PIL": "pillow",
+    "platformdirs": "platformdirs", "pyproj": "pyproj", "rasterio": "rasterio", "scipy": "scipy",
+    "tokenizers": "tokenizers", "tqdm": "tqdm",
+}  # fmt: skip
+"""The modules that every fix needs, and their names for pip."""
+_TEGRA_RELEASE, _BOARD = Path("/etc/nv_tegra_release"), Path("/proc/device-tree/model")
+_ROOM_BYTES = 1e9  # for the engines and a map's index
+
+
+class Finding(NamedTuple):
+    """One line of the report. Only WRONG sets the exit status."""
+
+    level: str
+    subject: str
+    text: str
+
+
+def add_commands(commands: Any) -> None:
+    """Adds the subcommand to argparse's subparsers."""
+    summary = "tell what is installed, what will be used and what is wrong"
+    command = commands.add_parser("doctor", help=summary, description=summary)
+    command.set_defaults(run=_doctor)
+    command.add_argument(
+        "--bundle", type=Path, metavar="DIR", help="models other than the shipped ones"
+    )
+    command.add_argument(
+        "--backend", default="auto", metavar="NAME", help="auto, tensorrt or onnxruntime"
+    )
+
+
+def _doctor(options: argparse.Namespace) -> int:
+    checks: dict[str, Callable[[], Iterator[Finding]]] = {
+        "machine": _machine,
+        "libraries": _libraries,
+        "ROS": _ros,
+        "geoid": _geoid,
+        "cache": _cache,
+        "TensorRT": partial(_tensorrt, options.backend),
+        "models": partial(_models, options.bundle, options.backend),
+    }
+    wrong = 0
+    for name, check in checks.items():
+        for level, subject, text in _guarded(name, check()):
+            print(f"{level:<6}{subject:<14}{' '.join(text.split())}", flush=True)
+            wrong += level == WRONG
+    print(f"\n{wrong} thing{'s' * (wrong > 1)} to mend." if wrong else "\nNothing is wrong.")
+    return int(wrong > 0)
+
+
+def _guarded(subject: str, findings: Iterator[Finding]) -> Iterator[Finding]:
+    """A broken installation can raise anything, and the other checks must still run."""
+    try:
+        yield from findings
+    except MoptError as error:
+        yield Finding(WRONG, subject, str(error))
+    except Exception as error:
+        yield Finding(WRONG, subject, f"cannot be checked: {type(error).__name__}: {error}")
+
+
+def _machine() -> Iterator[Finding]:
+    memory_gb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 1e9
+    parts = [
+        platform.machine(),
+        f"{len(os.sched_getaffinity(0))} CPUs",
+        f"{memory_gb:.0f} GB",
+        f"Python {platform.python_version()}",
+    ]
+    if _BOARD.is_file():
+        parts.insert(0, _BOARD.read_text().rstrip("\0"))
+    if _TEGRA_RELEASE.is_file():
+        release = re.search(r"R(\d+) .*?REVISION: ([\d.]+)", _TEGRA_RELEASE.read_text())
+        parts.append(f"Jetson Linux {'.'.join(release.groups()) if release else ''}")
+    yield Finding(OK, "machine", ", ".join(parts))
+
+
+def _libraries() -> Iterator[Finding]:
+    working = []
+    for module, name in LIBRARIES.items():
+        try:
+            working.append(f"{module} {importlib.import_module(module).__version__}")
+        except Exception as error:  # one built for another NumPy raises all sorts
+            yield Finding(WRONG, module, f"{error}: pip install --upgrade {name}")
+    if working:
+        yield Finding(OK, "libraries", ", ".join(working))
+
+
+def _ros() -> Iterator[Finding]:
+    if find_spec("rclpy") is None:
+        yield Finding(NOTE, "ROS", "no rclpy, so only `mopt` works: source ROS's setup.bash")
+        return
+    distro, domain = os.environ.get("ROS_DISTRO", "2"), os.environ.get("ROS_DOMAIN_ID", "0")
+    importlib.import_module("rclpy")
+    yield Finding(OK, "ROS", f"ROS {distro}, domain {domain}")
+    try:
+        # Messages import even when their compiled half is missing or was built for another Python.
+        importlib.import_module("mopt_ros.msg").ObjectFix.__class__.__import_type_support__()
+    except Exception as error:
+        remedy = "run `colcon build`, and source its install/setup.bash"
+        yield Finding(WRONG, "messages", f"{error}: {remedy}")
+    for module, loss in (
+        ("launch_ros", "no `ros2 launch`"),
+        ("mavros_msgs", "source:=mavros cannot read a gimbal"),
+        ("px4_msgs", "no source:=px4"),
+    ):
+        if find_spec(module) is None:
+            yield Finding(NOTE, module, f"not installed, so {loss}")
+
+
+def _geoid() -> Iterator[Finding]:
+    from mopt_ros.sources.geoid import geoid_height_m
+
+    if geoid_height_m(0, 0) is None:
+        remedy = "apt install proj-data"
+        yield Finding(NOTE, "geoid", f"no EGM96 grid, so GNSS heights go unused: {remedy}")
+    else:
+        yield Finding(OK, "geoid", "EGM96")
+
+
+def _cache() -> Iterator[Finding]:
+    from mopt_ros.engines.cache import cache_dir
+
+    folder = cache_dir()
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    try:
+        tempfile.TemporaryFile(dir=existing).close()
+    except OSError as error:
+        remedy = "set XDG_CACHE_HOME to a folder of yours"
+        yield Finding(WRONG, "cache", f"cannot write to {folder} ({error.strerror}): {remedy}")
+        return
+    free = shutil.disk_usage(existing).free
+    yield Finding(
+        OK if free > _ROOM_BYTES else NOTE, "cache", f"{folder}, {free / 1e9:.1f} GB free"
+    )
+
+
+def _tensorrt(backend: str) -> Iterator[Finding]:
+    """A GPU that goes unused is a fault on a Jetson, or where TensorRT has been installed."""
+    from mopt_ros.engines.tensorrt_backend import TensorRtBackend
+
+    installed = find_spec("tensorrt") is not None
+    if backend == "onnxruntime" or not (installed or _TEGRA_RELEASE.is_file()):
+        return
+    if not installed:
+        raise MoptError(
+            "this Python has none, so the GPU goes unused: apt install nvidia-jetpack, and make "
+            "any virtual environment with --system-site-packages"
+        )
+    yield Finding(OK, "TensorRT", TensorRtBackend().summary)
+
+
+def _models(directory: Path | None, backend: str) -> Iterator[Finding]:
+    from mopt_ros.engines import Bundle, Engines, default_bundle_dir
+
+    if directory is None and not (directory := default_bundle_dir()).exists():
+        raise MoptError(
+            f"there is no bundle at {directory}: run `mopt export`, here or on a workstation with "
+            "the same version of this package, and copy the folder that it makes"
+        )
+    bundle = Bundle.open(directory)
+    for name in bundle.files:
+        bundle.file(name)
+    yield Finding(OK, "bundle", f"{directory}, all files whole")
+    engines = Engines(bundle, backend)
+    yield Finding(OK, "back end", engines.report)
+    for name in bundle.graphs:
+        yield from _guarded(name, _graph(engines, name))
+
+
+def _graph(engines: Engines, name: str) -> Iterator[Finding]:
+    from mopt_ros.engines.reference import TOLERANCES, find_mismatch
+
+    if not engines.is_built(name):
+        raise MoptError("no engine yet, so the agent would start late: run `mopt build-engines`")
+    inputs, expected = engines.bundle.reference(engines.bundle.graph(name))
+    # A TensorRT engine has passed a stricter check by the time it runs.
+    if mismatch := find_mismatch(engines.run(name, **inputs), expected, TOLERANCES["int8"]):
+        raise MoptError(f"gives wrong results on this machine: {mismatch}")
+    remark = engines.remarks.get(name)
+    yield Finding(NOTE if remark else OK, name, remark or "agrees with PyTorch")
