@@ -82,8 +82,12 @@ def test_a_frame_without_a_stamp_is_not_sent_as_the_newest(desk):
 
 def test_a_silent_agent_is_an_alarm_and_gets_no_prompts(desk):
     entry = desk.answered()
-    desk.beat(report(entry.id, "tracked"), problems=("no position", "camera_info is missing"))
-    assert overview(desk.board)["problems"] == ["No position", "camera_info is missing"]
+    problems = ("position: stale (/fix is published by nobody)", "use_sim_time is set")
+    desk.beat(report(entry.id, "tracked"), problems=problems)
+    assert overview(desk.board)["problems"] == [
+        {"what": "Position: stale", "detail": "/fix is published by nobody"},
+        {"what": "use_sim_time is set", "detail": ""},
+    ]
     desk.now_s += 5
     assert overview(desk.board)["alarm"] == "Link to the agent lost 5 s ago"
     assert desk.shown(entry)["note"] == "No link: last known position, 5 s old"
@@ -124,6 +128,16 @@ def test_heartbeats_that_cross_an_answer_do_not_undo_it(desk):
     desk.board.on_answer(report(entry.id, "cancelled"))
     desk.beat(report(entry.id, "tracked"))
     assert [row["state"] for row in desk.rows()] == ["cancelled"]
+
+
+def test_a_lost_object_keeps_the_time_at_which_it_was_lost(desk):
+    entry = desk.answered()
+    desk.beat(report(entry.id, "tracked"))
+    for later_s in 1, 150:
+        lost = replace(report(entry.id, "lost"), stamp_ns=STAMP + later_s * 10**9)
+        desk.beat(lost, after_s=later_s)
+    assert desk.shown(entry)["note"] == "Out of view: last known position, 2 min old"
+    assert desk.rows()[0]["time"] == "2027-01-15T08:00:01.123+00:00"
 
 
 def test_answers_that_come_again_change_nothing(desk):

@@ -28,7 +28,7 @@ def web_mercator(lat, lon, zoom):
 
 
 def decoded(tile):
-    return cv2.imdecode(np.frombuffer(tile[0], np.uint8), cv2.IMREAD_UNCHANGED)
+    return cv2.imdecode(np.frombuffer(tile, np.uint8), cv2.IMREAD_UNCHANGED)
 
 
 @pytest.mark.parametrize(
@@ -55,6 +55,6 @@ def test_tiles_are_clear_beyond_the_map_and_only_its_zooms_are_drawn(tmp_path):
     x, y = (web_mercator(48.1, 11.9, zoom) // 256).astype(int).tolist()
     assert {0, 255} <= set(np.unique(decoded(tiles.tile(zoom, x, y))[..., 3]))
     for far in (x + 5, y), (0, 0), (2**zoom - 1, 2**zoom - 1):
-        assert not decoded(tiles.tile(zoom, *far)).any()
+        assert not decoded(tiles.tile(zoom, *far))[..., 3].any()
     for wrong in (0, 0, 0), (10**9, 0, 0), (zoom, -1, 0), (zoom, 0, 2**zoom):
         assert tiles.tile(*wrong) is None

@@ -173,6 +173,9 @@ class Board:
         return self.clock() - entry.changed_s > _CROSSING_S
 
     def _update(self, entry: Entry, report: Report) -> None:
+        unseen = ("lost", "cancelled")
+        if entry.latest and entry.latest.state in unseen and report.state in unseen:
+            report = replace(report, stamp_ns=entry.latest.stamp_ns)  # the position is that old
         entry.latest, entry.asked = report, None
         entry.followed = entry.placed and report.state != "cancelled"
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from mopt_ros.locate.fix import Fix, Position
+from mopt_ros.locate.fix import Fix
 from mopt_ros.locate.prompt import Prompt
 
 
@@ -27,7 +27,8 @@ class Situation:
 
     objects: tuple[Report, ...] = ()
     problems: tuple[str, ...] = ()
-    camera: Position | None = None
+    camera: tuple[float, float] | None = None
+    """Latitude and longitude, as the footprint's corners are."""
     camera_matched: bool = False
     heading_deg: float | None = None
     footprint: tuple[tuple[float, float], ...] = ()

@@ -36,14 +36,12 @@ class Page(
         self._asked: list[int] = []
         ui.add_css(_WEB / "console.css")
         with self:
-            options = tiles.layer_options
             self._map = ui.leaflet(
-                center=tuple(tiles.bounds[0]),
                 options={"attributionControl": False, "zoomControl": False, "zoomSnap": 0.25},
             )
             self._map.clear_layers()  # its default comes from the internet
-            self._map.tile_layer(url_template=tile_url, options=options)
-        for name, action in {
+            self._map.tile_layer(url_template=tile_url, options=tiles.layer_options)
+        actions: dict[str, Callable[..., None]] = {
             "ask": self._ask,
             "hold": self._hold,
             "choose": board.choose,
@@ -51,7 +49,8 @@ class Page(
             "cancel": board.cancel,
             "remove": board.remove,
             "restore": board.restore,
-        }.items():
+        }
+        for name, action in actions.items():
             self.on(name, _handler(action))
 
     async def run(self) -> None:

@@ -40,10 +40,10 @@ def overview(board: Board) -> dict[str, Any]:
     if not board.linked:
         shown["alarm"] = f"Link to the agent lost {_duration(board.silence_s)} ago"
     else:
-        shown["problems"] = [_sentence(problem) for problem in situation.problems]
+        shown["problems"] = [_problem(text) for text in situation.problems]
     if camera := situation.camera:
         shown["aircraft"] = {
-            "place": _rounded(camera.lat, camera.lon),
+            "place": _rounded(*camera),
             "matched": situation.camera_matched,
             "heading": situation.heading_deg and round(situation.heading_deg),
             "footprint": [_rounded(*corner) for corner in situation.footprint],
@@ -156,6 +156,12 @@ def _mark(report: Report) -> dict[str, Any]:
 
 def _rounded(lat: float, lon: float) -> list[float]:
     return [round(lat, 7), round(lon, 7)]
+
+
+def _problem(text: str) -> dict[str, str]:
+    """What is wrong, apart from the topics' names that follow it in brackets."""
+    what, _, detail = text.partition(" (/")
+    return {"what": _sentence(what), "detail": detail and f"/{detail.removesuffix(')')}"}
 
 
 def _sentence(text: str) -> str:

@@ -8,6 +8,7 @@ import secrets
 import socket
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import datetime, timezone
 from typing import Literal, TypeVar
@@ -85,6 +86,7 @@ class Console:
         app = FastAPI(openapi_url=None)
         # Browsers keep tiles, and the next run may have another map.
         tile_url = f"/tiles/{secrets.token_hex(4)}/{{z}}/{{x}}/{{y}}"
+        painter = ThreadPoolExecutor(1)  # however many viewers pan, the agent keeps the other cores
 
         @app.get("/picture")
         async def live_picture(after: int | None = None) -> Response:
@@ -97,14 +99,14 @@ class Console:
             return _picture_response(entry.picture if entry else None)
 
         @app.get(tile_url)
-        def tile(z: int, x: int, y: int) -> Response:
+        async def tile(z: int, x: int, y: int) -> Response:
             try:
-                drawn = self._tiles.tile(z, x, y)
+                drawn = await self._loop.run_in_executor(painter, self._tiles.tile, z, x, y)
             except MapError as error:
                 return Response(str(error), 500)
             if drawn is None:
                 return Response(status_code=404)
-            return Response(drawn[0], 200, {"Cache-Control": "private, max-age=86400"}, drawn[1])
+            return Response(drawn, 200, {"Cache-Control": "private, max-age=86400"}, "image/webp")
 
         @app.get("/objects.{kind}")
         async def objects(kind: Literal["csv", "geojson", "kml"]) -> Response:

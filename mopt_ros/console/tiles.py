@@ -20,7 +20,7 @@ _LOWEST_ZOOM = 8  # a tile is drawn as a plane, which at this zoom is true to a 
 
 
 class Tiles:
-    """Draws tiles on demand. `tile` may be called from any thread."""
+    """Draws tiles on demand."""
 
     def __init__(self, satellite: SatelliteMap) -> None:
         self._map = satellite
@@ -35,7 +35,7 @@ class Tiles:
         whole = math.floor(math.log2(world_m / distance_m(*self.bounds[0], *self.bounds[1])))
         self._zooms = range(min(max(whole, _LOWEST_ZOOM), finest), finest + 1)
         self.tile = lru_cache(_CACHED)(self._draw)
-        """A tile's bytes and media type, or None for a tile that is not offered."""
+        """A tile as WebP, clear where the map has no data; None for a tile that is not offered."""
 
     @property
     def layer_options(self) -> dict[str, Any]:
@@ -47,7 +47,7 @@ class Tiles:
             "maxZoom": self._zooms[-1] + 2,
         }
 
-    def _draw(self, zoom: int, x: int, y: int) -> tuple[bytes, str] | None:
+    def _draw(self, zoom: int, x: int, y: int) -> bytes | None:
         if zoom not in self._zooms or not (0 <= x < 2**zoom and 0 <= y < 2**zoom):
             return None
         across, down = (box_corners((x, y, x + 1, y + 1)) / 2**zoom).T
@@ -64,7 +64,4 @@ class Tiles:
         )
         bgra = np.dstack([rgb[..., ::-1], (rgb[..., 0] > 0) * np.uint8(255)])
         bgra = cv2.warpPerspective(bgra, tile_from_grid, (SIZE, SIZE))
-        if bgra[..., 3].min() == 255:
-            jpeg = cv2.imencode(".jpg", bgra[..., :3], [cv2.IMWRITE_JPEG_QUALITY, 85])[1]
-            return jpeg.tobytes(), "image/jpeg"
-        return cv2.imencode(".png", bgra)[1].tobytes(), "image/png"
+        return cv2.imencode(".webp", bgra, [cv2.IMWRITE_WEBP_QUALITY, 85])[1].tobytes()

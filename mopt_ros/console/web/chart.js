@@ -24,10 +24,7 @@ export default {
     selected: "drawObjects",
     online: "drawObjects",
     aircraft: "drawAircraft",
-    following() {
-      this.framed = false;
-      this.drawAircraft();
-    },
+    following: "reframe",
   },
   methods: {
     start(map, bounds) {
@@ -36,12 +33,16 @@ export default {
       this.drawn = new Map();
       map.fitBounds(bounds, { animate: false });
       map.on("dragstart", () => (this.following = false));
-      map.on("resize", () => (this.framed = false));
       new ResizeObserver(() => map.invalidateSize()).observe(map.getContainer());
       L.control.scale({ imperial: false }).addTo(map);
       const icon = L.divIcon({ className: "aircraft", html: AIRCRAFT, iconSize: [40, 40] });
       this.marker = L.marker([0, 0], { icon, interactive: false, zIndexOffset: -1000 });
       this.footprint = L.polygon([], { className: "footprint", interactive: false }).addTo(map);
+      map.on("resize", this.reframe);
+    },
+    reframe() {
+      this.framed = false;
+      this.drawAircraft();
     },
     // On the map's side of the antimeridian.
     near([lat, lon]) {

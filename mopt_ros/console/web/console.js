@@ -12,7 +12,8 @@ export default {
     <main class="console" :class="{ offline: alarm }">
       <header :class="alarm ? 'alarm' : problems.length ? 'warning' : 'well'">
         <q-icon :name="alarm ? 'link_off' : problems.length ? 'warning' : 'check_circle'" />
-        <strong role="status">{{ alarm || problems[0] || "Linked, all in order" }}</strong>
+        <strong role="status">{{ alarm || problems[0]?.what || "Linked, all in order" }}
+          <small class="roomy">{{ problems[0]?.detail }}</small></strong>
         <button v-if="problems.length > 1" :aria-expanded="unfolded" @click="unfolded = !unfolded">
           {{ problems.length - 1 }} more<q-icon :name="unfolded ? 'expand_less' : 'expand_more'" />
         </button>
@@ -32,7 +33,9 @@ export default {
         :online="!alarm" @select="selected = $event">
         <slot />
         <ul v-show="unfolded" class="problems">
-          <li v-for="problem in problems.slice(1)">{{ problem }}</li>
+          <li v-for="{ what, detail } in problems.slice(1)">
+            {{ what }} <small class="roomy">{{ detail }}</small>
+          </li>
         </ul>
       </chart>
       <objects :objects="objects" :selected="selected" :removed="overview.removed"

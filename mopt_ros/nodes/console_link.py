@@ -1,0 +1,103 @@
+"""The console's side of the agent's topics."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from builtin_interfaces.msg import Time
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+from std_msgs.msg import String
+
+import mopt_ros.msg as msg
+from mopt_ros.console.link import Picture, Report, Situation
+from mopt_ros.locate.prompt import Prompt
+from mopt_ros.nodes import qos
+from mopt_ros.nodes.answers import fix_from_message
+
+if TYPE_CHECKING:
+    from mopt_ros.console.server import Console
+
+
+class Requests:
+    """Publishes what the operator asks for."""
+
+    def __init__(self, node: Node) -> None:
+        self._prompt = node.create_publisher(msg.Prompt, "prompt", qos.PROMPTS)
+        self._cancel = node.create_publisher(String, "cancel", qos.PROMPTS)
+        self._hold = node.create_publisher(Time, "hold", qos.PROMPTS)
+
+    def prompt(self, object_id: str, stamp_ns: int, prompt: Prompt) -> None:
+        """Ask about the frame with this stamp, in the camera's pixels."""
+        self._prompt.publish(
+            msg.Prompt(
+                id=object_id,
+                stamp=_time(stamp_ns),
+                text=prompt.text,
+                point=[float(value) for value in prompt.point or ()],
+                box=[float(value) for value in prompt.box or ()],
+            )
+        )
+
+    def cancel(self, object_id: str) -> None:
+        """Stop following an object."""
+        self._cancel.publish(String(data=object_id))
+
+    def hold(self, stamp_ns: int) -> None:
+        """Keep a frame for later prompts."""
+        self._hold.publish(_time(stamp_ns))
+
+
+class Feed:
+    """Hands the agent's messages to the console. It asks for previews only while they are seen."""
+
+    def __init__(self, node: Node, console: Console) -> None:
+        self._node, self._console = node, console
+        self._previews: Any = None
+        node.create_subscription(msg.ObjectFix, "answer", self._on_answer, qos.ANSWERS)
+        node.create_subscription(msg.AgentState, "state", self._on_state, qos.LATEST)
+        node.create_timer(0.2, self._follow_viewers, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def _follow_viewers(self) -> None:
+        watched = self._console.pictures.watched
+        if watched and self._previews is None:
+            subscribe = self._node.create_subscription
+            self._previews = subscribe(msg.Preview, "preview", self._on_preview, qos.PREVIEW)
+        elif not watched and self._previews is not None:
+            self._node.destroy_subscription(self._previews)
+            self._previews = None
+
+    def _on_answer(self, message: msg.ObjectFix) -> None:
+        self._console.soon(self._console.board.on_answer, _report(message))
+
+    def _on_state(self, message: msg.AgentState) -> None:
+        camera, heading = message.camera, message.heading_deg
+        situation = Situation(
+            objects=tuple(map(_report, message.objects)),
+            problems=tuple(message.problems),
+            camera=None if math.isnan(camera.latitude) else (camera.latitude, camera.longitude),
+            camera_matched=message.camera_matched,
+            heading_deg=None if math.isnan(heading) else heading,
+            footprint=tuple((corner.latitude, corner.longitude) for corner in message.footprint),
+            simulated=message.simulated,
+        )
+        self._console.soon(self._console.board.on_situation, situation)
+
+    def _on_preview(self, message: msg.Preview) -> None:
+        stamp_ns, objects = _nanoseconds(message.header.stamp), tuple(map(_report, message.objects))
+        picture = Picture(stamp_ns, message.width, message.height, bytes(message.jpeg), objects)
+        self._console.soon(self._console.pictures.add, picture)
+
+
+def _report(message: msg.ObjectFix) -> Report:
+    stamp_ns, fix = _nanoseconds(message.header.stamp), fix_from_message(message)
+    return Report(message.id, stamp_ns, message.state, fix, message.text, message.simulated)
+
+
+def _nanoseconds(stamp: Time) -> int:
+    return int(stamp.sec * 10**9 + stamp.nanosec)
+
+
+def _time(stamp_ns: int) -> Time:
+    return Time(sec=stamp_ns // 10**9, nanosec=stamp_ns % 10**9)

@@ -1,0 +1,58 @@
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from mopt_ros.console.access import TOKEN_VARIABLE
+from mopt_ros.nodes.launch_plan import REFUSED
+
+ROOT = Path(__file__).parents[1]
+
+
+def refusal(namespace, *parameters, first=""):
+    """The one line with which the node stops."""
+    code = f"import sys\n{first}\nfrom mopt_ros.nodes.console import main\nsys.exit(main())"
+    command = [sys.executable, "-c", code, "--ros-args", "-r", f"__ns:={namespace}"]
+    command += [part for each in parameters for part in ("-p", each)]
+    environment = os.environ | {TOKEN_VARIABLE: ""}
+    ended = subprocess.run(
+        command, env=environment, capture_output=True, text=True, timeout=120, check=False
+    )
+    assert ended.returncode == REFUSED
+    (line,) = ended.stderr.splitlines()
+    return line
+
+
+def test_without_nicegui_the_node_says_what_to_install(namespace):
+    assert "pip install nicegui" in refusal(namespace, first="sys.modules['nicegui'] = None")
+
+
+@pytest.mark.parametrize(
+    ("parameters", "reason"),
+    [(["simulated:=true", "host:=0.0.0.0"], "needs a token"), ([], "map:=PATH")],
+)
+def test_the_node_does_not_start_unguarded_or_without_a_map(namespace, parameters, reason):
+    assert reason in refusal(namespace, *parameters)
+
+
+def test_a_port_that_is_taken_is_named(namespace, flown):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        line = refusal(namespace, f"map:={flown.map_path}", f"port:={port}")
+    assert f"port {port}: Address already in use" in line
+
+
+def test_the_foxglove_layout_places_its_panels_and_names_only_the_agents_topics():
+    text = (ROOT / "config/foxglove_layout.json").read_text()
+    layout = json.loads(text)
+    assert set(re.findall(r"\w+!\w+", str(layout["layout"]))) == set(layout["configById"])
+    nodes = [path for path in ROOT.glob("mopt_ros/nodes/*.py") if "console" not in path.name]
+    source = "".join(path.read_text() for path in nodes)
+    topics = set(re.findall(r'"/mopt/(.*?)"', text))
+    assert "prompt/click" in topics
+    assert [topic for topic in topics if f'"{topic}"' not in source] == []
