@@ -173,6 +173,12 @@ def test_a_dem_in_feet_gives_metres(tmp_path):
     assert Dem(path).terrain(FRAME, HERE).height_m(HERE) == pytest.approx(304.8, abs=0.01)
 
 
+def test_heights_on_a_grid_of_feet_must_name_their_unit(tmp_path):
+    path = write(tmp_path / "dem.tif", np.full((1, 400, 400), 1000, "int16"), "EPSG:2992")
+    with pytest.raises(MapError, match="does not say what its heights are in"):
+        Dem(path)
+
+
 def test_a_picture_is_no_dem(tmp_path):
     with pytest.raises(MapError, match="colour picture"):
         Dem(write(tmp_path / "map.tif", marked()))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import importlib
 import json
 import sys
 from collections.abc import Callable
@@ -65,6 +66,8 @@ def _numbers(count: int) -> Callable[[str], tuple[float, ...]]:
 
 
 def _locate(options: argparse.Namespace) -> int:
+    from concurrent.futures import ThreadPoolExecutor
+
     from mopt_ros.files.images import check_image_name, write_image
     from mopt_ros.files.photo import read_photo
     from mopt_ros.files.results import to_geojson
@@ -76,7 +79,11 @@ def _locate(options: argparse.Namespace) -> int:
     if (options.lat is None) != (options.lon is None):
         raise InputError("a position needs both --lat and --lon")
     given = Telemetry(**{field.name: getattr(options, field.name) for field in fields(Telemetry)})
-    frame = read_photo(options.image, given, options.hfov, dem_datum(options))
+    with ThreadPoolExecutor(1) as pool:
+        # A large photo takes about as long to decode as the locator to import.
+        decoded = pool.submit(read_photo, options.image, given, options.hfov, dem_datum(options))
+        importlib.import_module("mopt_ros.locate.locator")
+    frame = decoded.result()
     prompt = Prompt(options.point, options.box, options.text).checked(
         frame.camera.width, frame.camera.height
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from os import PathLike
@@ -37,7 +38,14 @@ class _Heights:
         bands = [one for one in headers if len(one.colours) < 3]
         if not bands:
             raise MapError("it is a colour picture, not a band of heights")
-        return [one for one in bands if one.dtype != "uint8"] or bands
+        bands = [one for one in bands if one.dtype != "uint8"] or bands
+        for crs in {one.crs for one in bands if not one.unit}:
+            if re.search(r'UNIT\["[^"]*foot', crs, re.IGNORECASE):
+                raise MapError(
+                    "its CRS is in feet, and it does not say what its heights are in: run "
+                    "'rio edit-info --bidx 1 --units ft' on it, or the same with m"
+                )
+        return bands
 
     def bands(self, header: Header) -> tuple[int, ...]:  # noqa: ARG002
         """The first."""

@@ -37,6 +37,7 @@ class Header(NamedTuple):
     height: int
     colours: tuple[str, ...]
     dtype: str
+    unit: str
     solid: bool
     overviews: str
     """Either "stored", "implied" where JPEG can decode at a fraction of the size, or empty."""
@@ -70,7 +71,7 @@ def headers_of(name: str) -> list[Header]:
         Header(
             name, crs, tuple(dataset.transform)[:6] if placed else None, dataset.width,
             dataset.height, tuple(colour.name for colour in dataset.colorinterp),
-            dataset.dtypes[0], solid, overviews,
+            dataset.dtypes[0], dataset.units[0] or "", solid, overviews,
         )
     ]  # fmt: skip
 
