@@ -35,7 +35,7 @@ class _TensorCores(TorchDispatchMode):
     """Sums float16 products in float32, which a CPU does ten times faster, and notes their peak."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.peak = 0.0
 
     def __torch_dispatch__(

@@ -10,7 +10,7 @@ RUN . /etc/os-release && echo \
     > /etc/apt/sources.list.d/ros2.list
 RUN --mount=type=bind,target=/src /src/deploy/install && rm -rf /var/lib/apt/lists/*
 
-# The bundle, the engines and the flight logs belong on a volume here.
+# The bundle, the engines and the flight logs belong on volumes under this.
 ENV HOME=/data LANG=C.UTF-8
 STOPSIGNAL SIGINT
 ENTRYPOINT ["/opt/mopt/run"]

@@ -65,6 +65,12 @@ def test_a_cpu_that_computes_wrongly_is_found(examine, monkeypatch):
     assert "WRONG tiny gives wrong results" in examine()
 
 
+def test_a_tokenizer_that_the_library_cannot_use_is_found(examine, tmp_path):
+    (tmp_path / "words").write_text("{}")
+    write_bundle([tiny()], {"tokenizer.json": tmp_path / "words"}, tmp_path / "small")
+    assert "WRONG tokenizers text prompts will fail" in examine()
+
+
 def test_a_jetson_without_tensorrt_is_wrong(examine, tmp_path):
     (tmp_path / "nv_tegra_release").write_text("# R36 (release), REVISION: 4.3, GCID: 1\n")
     report = examine()
@@ -89,7 +95,7 @@ def test_the_doctor_runs_with_no_library_at_all():
     )
     assert (result.returncode, result.stderr) == (1, "")
     for name in doctor.LIBRARIES.values():
-        assert f"pip install --upgrade {name}\n" in result.stdout
+        assert f"install {name} with" in result.stdout
     assert "no rclpy" in result.stdout
 
 

@@ -103,7 +103,8 @@ def _libraries() -> Iterator[Finding]:
         try:
             working.append(f"{module} {importlib.import_module(module).__version__}")
         except Exception as error:  # one built for another NumPy raises all sorts
-            yield Finding(WRONG, module, f"{error}: pip install --upgrade {name}")
+            remedy = f"install {name} with `pip install -r deploy/requirements.txt`"
+            yield Finding(WRONG, module, f"{error}: {remedy}")
     if working:
         yield Finding(OK, "libraries", ", ".join(working))
 
@@ -172,10 +173,11 @@ def _tensorrt(backend: str) -> Iterator[Finding]:
     yield Finding(OK, "TensorRT", TensorRtBackend().summary)
 
 
-def _models(directory: Path | None, backend: str) -> Iterator[Finding]:
+def _models(named: Path | None, backend: str) -> Iterator[Finding]:
     from mopt_ros.engines import Bundle, Engines, default_bundle_dir
 
-    if directory is None and not (directory := default_bundle_dir()).exists():
+    directory = named or default_bundle_dir()
+    if named is None and not directory.exists():
         raise MoptError(
             f"there is no bundle at {directory}: run `mopt export`, here or on a workstation with "
             "the same version of this package, and copy the folder that it makes"
@@ -184,10 +186,20 @@ def _models(directory: Path | None, backend: str) -> Iterator[Finding]:
     for name in bundle.files:
         bundle.file(name)
     yield Finding(OK, "bundle", f"{directory}, all files whole")
+    if "tokenizer.json" in bundle.files:
+        yield from _tokenizer(bundle.directory / "tokenizer.json")
     engines = Engines(bundle, backend)
     yield Finding(OK, "back end", engines.report)
     for name in bundle.graphs:
         yield from _guarded(name, _graph(engines, name))
+
+
+def _tokenizer(path: Path) -> Iterator[Finding]:
+    try:
+        importlib.import_module("tokenizers").Tokenizer.from_file(str(path)).encode("a house")
+    except Exception as error:
+        remedy = "pip install 'tokenizers>=0.15,<1'"
+        yield Finding(WRONG, "tokenizers", f"text prompts will fail ({error}): {remedy}")
 
 
 def _graph(engines: Engines, name: str) -> Iterator[Finding]:

@@ -1,0 +1,4 @@
+.PHONY: bench-half
+
+bench-half: setup
+	$(BIN)/python -m benchmarks.half
