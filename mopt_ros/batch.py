@@ -27,7 +27,7 @@ def locate_all(
     parts: Collection[str] = PROMPT_PARTS, workers: int = 1,
 ) -> list[tuple[str, Fix]]:  # fmt: skip
     """Each row's id and fix, in the rows' order. Each frame is read and matched once."""
-    asked, fixes = _read_prompts(rows, parts)
+    asked, fixes = _read_prompts(frames, rows, parts)
 
     def answer_frame(name: str) -> dict[int, Fix]:
         try:
@@ -43,10 +43,13 @@ def locate_all(
             progress.update()
         return found
 
+    # Each worker flies its own stretch, or all would describe the same part of the map at once.
+    stretch = -(-len(asked) // workers)
+    names = [name for _, name in sorted(enumerate(asked), key=lambda one: one[0] % stretch)]
     pool = ThreadPoolExecutor(workers)
     with tqdm(total=len(rows), initial=len(fixes), unit="prompt", mininterval=0.5) as progress:
         try:
-            for found in pool.map(answer_frame, asked):
+            for found in pool.map(answer_frame, names):
                 fixes |= found
         finally:
             pool.shutdown(cancel_futures=True)
@@ -58,12 +61,14 @@ def track_all(
     locator: Locator, frames: FrameTable, rows: Sequence[Row], parts: Collection[str] = PROMPT_PARTS
 ) -> list[tuple[str, Fix]]:
     """Each row's id and its last fix, after following its object through the later frames."""
-    asked, fixes = _read_prompts(rows, parts)
+    asked, fixes = _read_prompts(frames, rows, parts)
     timeline = frames.timeline()
-    unlisted = asked.keys() - {name for _, name in timeline}
+    for name in asked.keys() - {name for _, name in timeline}:
+        refusal = Fix.refused(f"the frame '{name}' has no time, which tracking needs")
+        fixes |= {index: refusal for index, _ in asked[name]}
 
     def flight() -> Iterator[tuple[float, Frame, list[tuple[str, Prompt]]]]:
-        for time_s, name in tqdm([*((0.0, name) for name in unlisted), *timeline], unit="frame"):
+        for time_s, name in tqdm(timeline, unit="frame"):
             try:
                 frame = frames.frame(name)
             except InputError as error:
@@ -77,15 +82,17 @@ def track_all(
     return [(row.text("id"), fixes[index]) for index, row in enumerate(rows)]
 
 
-def _read_prompts(rows: Sequence[Row], parts: Collection[str]) -> tuple[_Asked, dict[int, Fix]]:
+def _read_prompts(
+    frames: FrameTable, rows: Sequence[Row], parts: Collection[str]
+) -> tuple[_Asked, dict[int, Fix]]:
     """The prompts, and the refusals of the rows that have none."""
     asked: _Asked = defaultdict(list)
     refusals = {}
     for index, row in enumerate(rows):
         try:
-            prompt = prompt_of(row, parts)
+            name, prompt = frames.listed(frame_name(row)), prompt_of(row, parts)
         except InputError as error:
             refusals[index] = Fix.refused(str(error))
         else:
-            asked[frame_name(row)].append((index, prompt))
+            asked[name].append((index, prompt))
     return asked, refusals

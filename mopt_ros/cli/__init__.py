@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import os
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -19,6 +20,8 @@ class _Parser(argparse.ArgumentParser):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs one subcommand. Exits with 2 for bad input, and 1 for an answer with no position."""
+    # Our matrices are small, and BLAS's own threads would only spin. NumPy is not yet loaded.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     parser = _Parser(
         prog="mopt", description="Finds what a drone's operator points at on a satellite map."
     )

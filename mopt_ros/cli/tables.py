@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mopt_ros.cli.options import map_command, open_locator, require_new
+from mopt_ros.cli.options import dem_datum, map_command, open_locator, require_new
 from mopt_ros.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from mopt_ros.locate.fix import Fix
 
 _PARTS = ("point", "box", "text")
+_MAX_WORKERS = 6  # More would wait for each other in Python.
 
 
 def add_commands(commands: Any) -> None:
@@ -27,7 +28,9 @@ def add_commands(commands: Any) -> None:
         commands, "eval", _evaluate, "answer a table of prompts and score the fixes"
     )
     for command in (many, scored):
-        command.add_argument("frames", type=Path, metavar="FRAMES.csv")
+        command.add_argument(
+            "frames", type=Path, metavar="FRAMES.csv", help="or a folder of photos"
+        )
         command.add_argument("prompts", type=Path, metavar="PROMPTS.csv")
         command.add_argument(
             "--track", action="store_true", help="follow each object through the later frames"
@@ -46,7 +49,7 @@ def _batch(options: argparse.Namespace) -> int:
     from mopt_ros.files.results import format_fixes, format_of
 
     require_new(options.output, options.frames, options.prompts, options.map, options.dem)
-    frames, rows = FrameTable(options.frames), read_prompt_rows(options.prompts)
+    frames, rows = FrameTable(options.frames, dem_datum(options)), read_prompt_rows(options.prompts)
     kind = format_of(options.output)
     # Opened first, so that a folder that cannot be written is found before the work and not after.
     with replacing(options.output) as partial:
@@ -63,7 +66,7 @@ def _evaluate(options: argparse.Namespace) -> int:
     from mopt_ros.scoring import read_truth, score
 
     frames, rows, truth = (
-        FrameTable(options.frames),
+        FrameTable(options.frames, dem_datum(options)),
         read_prompt_rows(options.prompts),
         read_truth(options.truth),
     )
@@ -80,7 +83,12 @@ def _answers(
     options: argparse.Namespace, frames: FrameTable, rows: list[Row]
 ) -> list[tuple[str, Fix]]:
     from mopt_ros.batch import locate_all, track_all
+    from mopt_ros.cores import core_count
+    from mopt_ros.files.flight import frame_name
 
     if options.track:
         return track_all(open_locator(options), frames, rows, options.use)
-    return locate_all(open_locator(options), frames, rows, options.use)
+    # Frames side by side use the cores far better than one network spread over them.
+    cores = core_count()
+    workers = max(1, min(cores, _MAX_WORKERS, len(set(map(frame_name, rows)))))
+    return locate_all(open_locator(options), frames, rows, options.use, workers)

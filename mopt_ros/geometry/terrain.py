@@ -13,6 +13,7 @@ from mopt_ros.geometry.grid import Grid
 
 MAX_RANGE_M = 5000.0
 _RANGES_M = np.concatenate([[0.0], np.geomspace(1, MAX_RANGE_M, 300)])
+_MANY_RAYS = 100
 
 
 class Datum(str, Enum):
@@ -87,8 +88,18 @@ class Terrain:
     def intersect(self, origin_m: Array, directions: Array) -> Array:
         """Where (n, 3) rays first meet the ground; NaN for the sky, and from below the ground."""
         unit = directions / np.linalg.norm(directions, axis=1, keepdims=True)
+        if self.relief is None and self.hills is None:
+            above_m = origin_m[2] - self.height_m(origin_m)
+            sinking = unit[:, :2] @ np.array(self.slope) - unit[:, 2]
+            meets = (above_m > 0) & (sinking * MAX_RANGE_M >= above_m)
+            on_plane: Array = (
+                origin_m + (above_m / np.where(meets, sinking, np.nan))[:, None] * unit
+            )
+            return on_plane
         rows = np.arange(len(unit))
-        ranges = np.broadcast_to(_RANGES_M, (len(unit), len(_RANGES_M)))
+        # Many rays at once only outline a view, and may step over a thin ridge.
+        steps_m = _RANGES_M if len(unit) < _MANY_RAYS else _RANGES_M[::6]
+        ranges = np.broadcast_to(steps_m, (len(unit), len(steps_m)))
         hit = np.ones(len(unit), bool)
         for _ in range(2):
             points = origin_m + ranges[..., None] * unit[:, None]

@@ -11,7 +11,7 @@ import numpy as np
 from mopt_ros.arrays import Array
 from mopt_ros.geometry.grid import Grid
 from mopt_ros.geometry.view import View
-from mopt_ros.locate.descriptors import STRIDE, Described, Describer, on_ladder
+from mopt_ros.locate.descriptors import STRIDE, Described, Describer, on_ladder, worthwhile_side_px
 from mopt_ros.locate.edges import MARGIN_PX, edges_line_up
 from mopt_ros.locate.flow import BLOCK, REACH, Flow
 from mopt_ros.locate.prior import slope_sigma
@@ -25,6 +25,8 @@ _TYPICAL_SIDE_PX, _FINE_SIDE_PX = 260, 370
 _MAX_SIDE_PX = 832
 _MIN_BLOCKS = 12
 _PASSES = 3
+# With this much agreement, a view that has moved fewer cells gains nothing from another pass.
+_PLAIN, _SETTLED_CELLS = 0.5, 3
 _SLANTED_RAD = math.radians(20)
 # A block whose best shift is e to this power times as likely as a shift at random.
 _CLEAR = 2.5
@@ -90,6 +92,15 @@ class Aligner:
         middle_m, half_m = np.median(points_m, axis=0), max_side_px * resolution_m / 2
         points_m = points_m.clip(middle_m - half_m, middle_m + half_m)
         grid = Grid.covering(view.frame, points_m, resolution_m, STRIDE * BLOCK)
+        if side_px < _FINE_SIDE_PX:
+            width, height, step = (
+                *map(worthwhile_side_px, (grid.width, grid.height)),
+                STRIDE * BLOCK,
+            )
+            left, top = (
+                (cut // 2) // step * step for cut in (grid.width - width, grid.height - height)
+            )
+            grid = grid.part(left, top, width, height)
         described = self._describer.of_view(self._rectifier.onto(view, grid), grid)
         return described if described.vectors.any(axis=2).sum() >= _MIN_BLOCKS * BLOCK**2 else None
 
@@ -98,7 +109,9 @@ class Aligner:
         alignment = None
         for _ in range(_PASSES):
             alignment, moved_cells = self._step(view, tilt_sigma_rad)
-            if alignment is None or moved_cells < 1 or alignment.agreement < hopeless:
+            if alignment is None or alignment.agreement < hopeless:
+                break
+            if moved_cells < (_SETTLED_CELLS if alignment.agreement > _PLAIN else 1):
                 break
             view = alignment.view
         return alignment

@@ -1,4 +1,4 @@
-"""Finds a rectified frame in windows of the map, over shift, turn and scale, by FFT."""
+"""Finds a rectified frame in windows of the map, over shift, turn and scale."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy import fft
 
 from mopt_ros.arrays import Array
 from mopt_ros.geometry.grid import Grid
 from mopt_ros.geometry.view import View
 from mopt_ros.locate.descriptors import Described
+from mopt_ros.locate.fourier import pictures_of, spectra_of
 
 POOL = 2
 """The search runs on means of 2x2 descriptors: four times as fast, and kinder to parallax."""
@@ -29,11 +29,18 @@ class Guess:
     score: float
 
 
+def main_channels(described: Described, count: int) -> Array:
+    """The (channels, count) directions in which a picture's pooled descriptors differ most."""
+    vectors = pooled(described).vectors.reshape(-1, described.vectors.shape[2])
+    directions: Array = np.linalg.eigh(vectors.T @ vectors)[1][:, -count:].copy()
+    return directions
+
+
 def pooled(described: Described) -> Described:
     """Descriptors for the search: pooled, and less what all cells around them have in common."""
     grid = described.grid.coarsened(POOL)
-    vectors = described.vectors[: grid.height * POOL, : grid.width * POOL]
-    vectors = vectors.reshape(grid.height, POOL, grid.width, POOL, -1).mean(axis=(1, 3))
+    whole = described.vectors[: grid.height * POOL, : grid.width * POOL]
+    vectors = cv2.resize(whole, (grid.width, grid.height))  # For a POOL of 2, exactly the mean.
     shown = vectors.any(axis=2).astype(np.float32)
     size = (BACKGROUND, BACKGROUND)
     background = cv2.blur(vectors, size) / np.maximum(cv2.blur(shown, size), 1e-3)[..., None]
@@ -51,10 +58,9 @@ class Windows:
     @classmethod
     def of(cls, charts: Sequence[Described]) -> Windows:
         """Transforms the windows once, for any number of templates."""
-        rows, columns = (fft.next_fast_len(side, real=True) for side in charts[0].vectors.shape[:2])
         stack = np.stack([chart.vectors for chart in charts], axis=-1)
-        spectra = fft.rfft2(stack, (rows, columns), axes=(0, 1))
-        return cls([chart.grid for chart in charts], (rows, columns), spectra)
+        shape = (stack.shape[0], stack.shape[1])
+        return cls([chart.grid for chart in charts], shape, spectra_of(stack, shape))
 
 
 class Templates:
@@ -88,12 +94,10 @@ class Templates:
         """The best separate places, of those that lie at least `radius` inside their window."""
         shape = windows.shape
         if shape not in self._spectra:
-            # Transforming one axis at a time skips the rows that are all padding.
-            spectra = fft.fft(fft.rfft(self._images, shape[1], axis=1), shape[0], axis=0)
+            spectra = spectra_of(self._images, shape)
             self._spectra = {shape: np.conjugate(spectra, out=spectra)}
-        scores = fft.irfft2(self._spectra[shape] @ windows.spectra, shape, axes=(0, 1))
-        grid = windows.grids[0]
-        scores = scores[: grid.height - 2 * self.radius, : grid.width - 2 * self.radius]
+        inside = (shape[0] - 2 * self.radius, shape[1] - 2 * self.radius)
+        scores = pictures_of(self._spectra[shape] @ windows.spectra, shape, inside)
         best = scores.max(axis=2)
         around = cv2.dilate(best, np.ones((2 * _PEAK_RADIUS + 1,) * 2, np.uint8)).reshape(
             best.shape

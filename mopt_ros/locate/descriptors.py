@@ -24,6 +24,13 @@ CORE_PX = TILE_PX - 2 * _MARGIN_PX
 _CORE, _MARGIN = CORE_PX // STRIDE, _MARGIN_PX // STRIDE
 _CACHED_TILES = 384  # 300 MB
 _FINEST_M = 0.3
+_RIM_PX = 96
+
+
+def worthwhile_side_px(side_px: int) -> int:
+    """That side, less a rim that is not worth another run of the network."""
+    runs = max(1, -(-(side_px - _RIM_PX - 2 * _MARGIN_PX) // CORE_PX))
+    return min(side_px, runs * CORE_PX + 2 * _MARGIN_PX)
 
 
 def on_ladder(resolution_m: float) -> float:
@@ -37,6 +44,11 @@ class Described:
 
     grid: Grid
     vectors: Array
+
+    def along(self, directions: Array) -> Described:
+        """With fewer channels: those along (CHANNELS, n) directions."""
+        vectors = self.vectors.reshape(-1, CHANNELS) @ directions
+        return Described(self.grid, vectors.reshape(*self.vectors.shape[:2], -1))
 
 
 class Describer:

@@ -51,15 +51,16 @@ class Locator:
         cls, map_path: str | PathLike[str], dem_path: str | PathLike[str] | None = None, *,
         bundle: Path | None = None, backend: str = "auto",
         map_accuracy_m: float = DEFAULT_MAP_ACCURACY_M, dem_datum: str = Datum.SEA_LEVEL,
-        map_crs: str = "", map_bands: str = "",
+        map_crs: str = "", map_bands: str = "", threads: int | None = None,
     ) -> Locator:  # fmt: skip
         """`map_accuracy_m` is the radius within which 95% of the map lies from its true place.
 
         `map_crs` is for a map that names none, and `map_bands` ("3,2,1") names red, green and blue.
+        `threads` is for each run of a network on the CPU; by default it has all cores.
         """
         chart, datum = SatelliteMap(map_path, map_crs, map_bands), Datum.named(dem_datum)
         dem = None if dem_path is None else Dem(dem_path, datum)
-        return cls(chart, dem, Engines(find_bundle(bundle), backend), map_accuracy_m)
+        return cls(chart, dem, Engines(find_bundle(bundle), backend, threads), map_accuracy_m)
 
     def warm_up(self) -> None:
         """Loads every graph now, so that the first prompt does not wait for it."""

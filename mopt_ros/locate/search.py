@@ -10,12 +10,14 @@ import numpy as np
 from mopt_ros.geometry.grid import Grid
 from mopt_ros.geometry.view import View
 from mopt_ros.locate.alignment import Aligner
-from mopt_ros.locate.correlation import POOL, Guess, Templates, Windows, pooled
+from mopt_ros.locate.correlation import POOL, Guess, Templates, Windows, main_channels, pooled
 from mopt_ros.locate.descriptors import Describer
 from mopt_ros.locate.index import MapIndex
 from mopt_ros.locate.other_views import SCALES, TURNS
 
 _PER_VIEW = 3
+# Near a position there are few places to tell apart, and this many channels do it.
+_NEAR_CHANNELS = 16
 _INDEX_SCALES = (0.84, 1.0, 1.19)
 # Only this many pixels around the middle of a wide view are sought in the index, to bound memory.
 _INDEX_VIEW_PX = 352
@@ -29,12 +31,13 @@ def search_near(
     described = aligner.describe(view)
     if described is None:
         return []
-    templates = Templates(view, described, turns_rad, SCALES)
+    channels = main_channels(described, _NEAR_CHANNELS)
+    templates = Templates(view, described.along(channels), turns_rad, SCALES)
     cell_m = described.grid.resolution_m
     half_m = reach_m + (templates.radius + 1) * POOL * cell_m
     corners_m = templates.centre_m + np.array([[-half_m], [half_m]])
-    chart = pooled(describer.of_map(Grid.covering(view.frame, corners_m, cell_m, POOL)))
-    return templates.guesses(Windows.of([chart]), _PER_VIEW)
+    chart = describer.of_map(Grid.covering(view.frame, corners_m, cell_m, POOL)).along(channels)
+    return templates.guesses(Windows.of([pooled(chart)]), _PER_VIEW)
 
 
 def search_index(

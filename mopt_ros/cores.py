@@ -1,0 +1,10 @@
+"""How many processor cores the work may be spread over."""
+
+import os
+
+
+def core_count() -> int:
+    """The CPUs that this process may use, or `OMP_NUM_THREADS` if that is fewer."""
+    allowed = len(os.sched_getaffinity(0))
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(int(asked) or allowed, allowed) if asked.isdecimal() else allowed
