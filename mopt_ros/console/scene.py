@@ -6,6 +6,8 @@ import math
 from datetime import datetime, timezone
 from typing import Any
 
+import numpy as np
+
 from mopt_ros.console.board import Board, Entry
 from mopt_ros.console.coordinates import decimal_degrees, utm
 from mopt_ros.console.link import Picture, Report
@@ -81,7 +83,7 @@ def describe(board: Board, entry: Entry) -> dict[str, Any]:
         shown |= {
             "place": _rounded(place.lat, place.lon),
             "radius": round(place.radius95_m, 1),
-            "error": f"± {math.ceil(place.radius95_m)} m",
+            "error": f"± {np.ceil(place.radius95_m):.0f} m",
             "outline": [_rounded(*corner) for corner in fix.outline],
             "degrees": decimal_degrees(place.lat, place.lon),
             "utm": utm(place.lat, place.lon),

@@ -36,7 +36,7 @@ export default {
       new ResizeObserver(() => map.invalidateSize()).observe(map.getContainer());
       L.control.scale({ imperial: false }).addTo(map);
       const icon = L.divIcon({ className: "aircraft", html: AIRCRAFT, iconSize: [40, 40] });
-      this.marker = L.marker([0, 0], { icon, interactive: false, zIndexOffset: -1000 });
+      this.marker = L.marker([0, 0], { icon, interactive: false, zIndexOffset: 2000 });
       this.footprint = L.polygon([], { className: "footprint", interactive: false }).addTo(map);
       map.on("resize", this.reframe);
     },

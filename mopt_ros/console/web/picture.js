@@ -11,12 +11,14 @@ const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const seconds = () => performance.now() / 1000;
 
-async function fetchFrame(url) {
-  const response = await fetch(url, { signal: AbortSignal.timeout(20000) });
+// `onSlow` gets the stamp of a frame that takes long to download.
+async function fetchFrame(url, onSlow) {
+  const response = await fetch(url, { signal: AbortSignal.timeout(15000) });
   const arrived = seconds();
   if (response.status === 204) return null;
   const caption = JSON.parse(response.headers.get("X-Caption"));
-  const bitmap = await createImageBitmap(await response.blob());
+  const timer = setInterval(() => onSlow?.(caption.stamp), HOLD_AFTER_S * 1000);
+  const bitmap = await createImageBitmap(await response.blob().finally(() => clearInterval(timer)));
   return Object.freeze({ ...caption, bitmap, taken: arrived - caption.age });
 }
 
@@ -52,12 +54,11 @@ export default {
         </button>
       </div>
       <div v-if="choosing" class="bar choices">
-        <strong>Which one?</strong>
         <div>
           <button v-for="({ box, score }, index) in candidates" :key="frame.stamp + box"
             :disabled="!online" :aria-label="'Choose ' + letter(index)" @click="choose(index)">
             <canvas width="128" height="128" :ref="(canvas) => crop(canvas, box)" />
-            <b>{{ letter(index) }}</b>{{ Math.round(score * 100) }}%
+            <span><b>{{ letter(index) }}</b>{{ Math.round(score * 100) }}%</span>
           </button>
         </div>
         <button @click="$emit('leave')">Not now</button>
@@ -109,7 +110,7 @@ export default {
     },
     badge() {
       const age = Math.max(this.now - this.frame.taken, 0);
-      if (this.choosing) return { kind: "held", text: `Which is “${this.choosing.name}”?` };
+      if (this.choosing) return { kind: "held", text: `Which one is “${this.choosing.name}”?` };
       if (!this.frozen && age > OLD_S) {
         return { kind: "old", text: `Not live: ${age.toFixed(0)} s old` };
       }
@@ -155,7 +156,7 @@ export default {
           continue;
         }
         const url = this.frame ? `/picture?after=${this.frame.stamp}` : "/picture";
-        const frame = await fetchFrame(url).catch(() => pause(1000));
+        const frame = await fetchFrame(url, this.hold).catch(() => pause(1000));
         if (frame && !paused()) {
           this.frame?.bitmap.close();
           this.draw(frame);
@@ -177,8 +178,8 @@ export default {
       canvas?.getContext("2d").drawImage(bitmap, ...source, 0, 0, canvas.width, canvas.height);
     },
 
-    hold() {
-      if (this.online && !document.hidden) this.$emit("hold", { stamp: this.frame.stamp });
+    hold(stamp = this.frame.stamp) {
+      if (this.online && !document.hidden) this.$emit("hold", { stamp });
     },
     ask(place) {
       if (!this.online) {
