@@ -11,7 +11,7 @@ FIND_BUNDLE := $(BIN)/python -m mopt_ros.engines
 # A sourced ROS installation would shadow the wheels in the environment.
 unexport PYTHONPATH AMENT_PREFIX_PATH CMAKE_PREFIX_PATH
 
-.PHONY: demo test lint bench-accuracy setup
+.PHONY: demo test lint bench bench-agent bench-accuracy setup
 
 demo: setup
 	$(BIN)/python -m mopt_ros.nodes.demo out/demo.jpg
@@ -23,6 +23,12 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+bench: setup
+	HF_HUB_OFFLINE=1 $(BIN)/python -m benchmarks.speed
+
+bench-agent: setup
+	$(BIN)/python -m benchmarks.agent $(if $(filter 1,$(LONG)),--long)
 
 bench-accuracy: setup
 	$(BIN)/python -m benchmarks.clicks

@@ -1,0 +1,1 @@
+"""`make bench-agent`: the agent as a process of its own, over real DDS."""

@@ -1,0 +1,82 @@
+"""A lap around the middle of a town that training never saw, and objects to follow on it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from mopt_ros.geometry.telemetry import Telemetry
+from mopt_ros.locate.frame import Frame
+from mopt_ros.locate.prompt import Prompt
+from mopt_ros.scoring import Truth
+from mopt_ros.sim import Flight, Renderer, Rendering, Town, write_map
+
+RATE_HZ = 30
+MAP_ACCURACY_M = 0.5
+"""The generated map is exact to its pixel."""
+_SEED = 14
+_HASTE = 3
+"""15 m/s, so that a lap's frames fit in 2.4 GB."""
+_KINDS = ("car", "house", "car", "house", "car")
+
+
+@dataclass(frozen=True)
+class Thing:
+    """One of the town's objects."""
+
+    name: str
+    id: int
+    truth: Truth
+
+
+class Orbit:
+    """The first `frames` frames of the lap, or all, rendered into `folder` beside the map."""
+
+    def __init__(self, folder: Path, frames: int | None = None) -> None:
+        self.town = Town.generate(_SEED)
+        self._flight, self._renderer = Flight(self.town, pitch_deg=-55), Renderer(self.town)
+        self.lap = round(self._flight.period_s / _HASTE * RATE_HZ)
+        self.camera, self.map_path = self._flight.camera, folder / "map.tif"
+        write_map(self.town, self.map_path)
+        shape = (frames or self.lap, self.camera.height, self.camera.width, 3)
+        self.images = np.lib.format.open_memmap(folder / "frames.npy", "w+", np.uint8, shape)
+        for index in tqdm(range(shape[0]), "rendering", unit="frame", disable=None):
+            self.images[index] = self.rendering(index).image
+
+    def rendering(self, index: int) -> Rendering:
+        """The truth about a frame."""
+        return self._renderer.render(self.camera, self._flight.pose(self._time_s(index % self.lap)))
+
+    def telemetry(self, index: int) -> Telemetry:
+        """With a consumer drone's errors."""
+        return self._flight.telemetry(self._time_s(index))
+
+    def frame(self, index: int) -> Frame:
+        """Its pixels are in memory."""
+        return Frame(np.array(self.images[index % self.lap]), self.camera, self.telemetry(index))
+
+    def things(self) -> list[Thing]:
+        """The three cars and two houses nearest to the middle that the first frame shows."""
+        areas = np.bincount(
+            self.rendering(0).object_ids.ravel(), minlength=len(self.town.objects) + 1
+        )
+        left = sorted(
+            (one for one in self.town.objects if areas[one.id] > 300),
+            key=lambda one: float(np.hypot(*one.centre_m)),
+        )
+        things = []
+        for kind in _KINDS:
+            left.remove(one := next(one for one in left if one.kind == kind))
+            truth = Truth(*self.town.frame.to_geodetic(one.centre_m).tolist())
+            things.append(Thing(f"{kind}-{one.id}", one.id, truth))
+        return things
+
+    def box(self, index: int, thing: Thing) -> Prompt:
+        """As an operator would draw it."""
+        return Prompt(box=self.rendering(index).box_of(thing.id))
+
+    def _time_s(self, index: int) -> float:
+        return index * self._flight.period_s / self.lap
