@@ -59,13 +59,14 @@ def open_dataset(name: str) -> Any:
         _require_local(Path(name), set())
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
-        dataset = DatasetReader(name, driver=_DRIVERS)
+        # `rasterio.open` takes no list of drivers. Ubuntu 22.04's rasterio wants a parsed name.
+        dataset = DatasetReader(getattr(rasterio, "parse_path", str)(name), driver=_DRIVERS)
     overviews = dataset.get_tag_item("OVERVIEW_FILE", "OVERVIEWS") or ""
     if re.search("/vsi|://", overviews) and not url_in(name):
         raise MapError(f"{name} points at {overviews}, which is not a file on this machine")
     if dataset.transform.is_identity and dataset.gcps[0]:
         solid = dataset.mask_flag_enums[0] == [MaskFlags.all_valid]
-        return WarpedVRT(dataset, resampling=Resampling.bilinear, add_alpha=solid)
+        return WarpedVRT(dataset, dataset.gcps[1], resampling=Resampling.bilinear, add_alpha=solid)
     return dataset
 
 
