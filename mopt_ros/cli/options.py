@@ -47,8 +47,8 @@ def map_command(
     return command
 
 
-def open_locator(options: argparse.Namespace) -> Locator:
-    """The locator on the options' map."""
+def open_locator(options: argparse.Namespace, threads: int | None = None) -> Locator:
+    """The locator on the options' map. `threads` is as for `Locator.open`."""
     from mopt_ros.locate.locator import DEFAULT_MAP_ACCURACY_M, Locator
 
     accuracy_m = DEFAULT_MAP_ACCURACY_M if options.map_accuracy is None else options.map_accuracy
@@ -61,6 +61,7 @@ def open_locator(options: argparse.Namespace) -> Locator:
         dem_datum=options.dem_datum,
         map_crs=options.map_crs,
         map_bands=options.map_bands,
+        threads=threads,
     )
 
 
