@@ -136,7 +136,7 @@ def test_a_lost_object_keeps_the_time_at_which_it_was_lost(desk):
     for later_s in 1, 150:
         lost = replace(report(entry.id, "lost"), stamp_ns=STAMP + later_s * 10**9)
         desk.beat(lost, after_s=later_s)
-    assert desk.shown(entry)["note"] == "Out of view: last known position, 2 min old"
+    assert desk.shown(entry)["note"] == "Last known position, 2 min old"
     assert desk.rows()[0]["time"] == "2027-01-15T08:00:01.123+00:00"
 
 

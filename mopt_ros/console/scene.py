@@ -133,17 +133,18 @@ def _state(entry: Entry) -> str:
 def _note(board: Board, entry: Entry, report: Report) -> str:
     state = _state(entry)
     if state == "tracked" and board.linked:
-        parts = ["In view"]
+        parts = ["In view" if report.state == "tracked" else "Just found"]
         if report.fix.velocity_m_s:
             east, north = report.fix.velocity_m_s
             direction = _DIRECTIONS[round(math.degrees(math.atan2(east, north)) / 45) % 8]
             parts = [f"Moving {direction} at {math.hypot(east, north):.1f} m/s"]
     else:
-        why = {"tracked": "No link", "lost": "Out of view", "cancelled": "Cancelled"}
-        parts = [f"{why.get(state, 'No longer followed')}: last known position"]
+        # A lost object's reason says why.
+        why = {"tracked": "No link", "cancelled": "Cancelled", "ended": "No longer followed"}
+        parts = [f"{why[state]}: last known position" if state in why else "Last known position"]
         if entry.seen_s is not None:
             parts.append(f"{_duration(board.clock() - entry.seen_s)} old")
-    if entry.words and entry.first and entry.first.text and report.fix.confidence < _SURE:
+    if entry.first and entry.first.text and report.fix.confidence < _SURE:
         parts.append(f"{report.fix.confidence:.0%} sure of the object")
     return ", ".join(parts)
 

@@ -329,6 +329,20 @@ def test_other_sites_get_nothing(visit, station, other_site):
     assert_closed_to(page.context, rebound, rebound)
 
 
+def test_a_fix_that_the_map_does_not_confirm_looks_different(visit, station):
+    operator = visit()
+    with mock.patch.object(station.camera, "in_fog", True):
+        since = max(station.camera.views)
+        station.wait(lambda: operator.stamp() > since)
+        _, row = operator.sent(operator.click, (640, 300))
+        expect(row).to_contain_text("Telemetry only")
+        expect(row.locator(".reason")).not_to_be_empty()
+        circle = operator.page.locator("path.error.selected")
+        expect(circle).to_have_css("stroke-dasharray", "8px, 7px")
+        expect(operator.page.locator("header.warning")).to_be_visible()
+        operator.page.screenshot(path=SCREENSHOTS / "console_telemetry.png")
+
+
 def test_a_token_is_asked_for_and_other_sites_cannot_borrow_it(visit, station, other_site):
     station.start_console(TOKEN)
     url = f"http://drone.test:{station.port}"

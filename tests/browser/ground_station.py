@@ -47,7 +47,7 @@ class Camera:
     """Flies to and fro over one stretch, so that a slow machine sees what a fast one does."""
 
     def __init__(self, node, town):
-        self.is_on, self.views, self._node = True, {}, node
+        self.is_on, self.in_fog, self.views, self._node = True, False, {}, node
         flight, renderer = Flight(town), Renderer(town)
         shots = [self._shoot(flight, renderer, time_s) for time_s in (2.5, 3, 3.5)]
         self._shots = itertools.cycle([*shots, shots[1]])
@@ -72,6 +72,9 @@ class Camera:
     def _publish(self):
         header = Header(stamp=self._node.get_clock().now().to_msg(), frame_id=TOWN_FRAME_ID)
         self.views[nanoseconds(header.stamp)], messages = next(self._shots)
+        if self.in_fog:
+            fog = sensors.jpeg_message(np.full((720, 1280, 3), 200, np.uint8), header)
+            messages = messages | {"image/compressed": fog}
         for topic, message in messages.items():
             if topic != "height":
                 message.header = header
