@@ -56,7 +56,7 @@ class Page(
     async def run(self) -> None:
         """Send what has changed, and no more until the browser has it: nothing queues up."""
         await self._map.initialized()
-        self.run_method("start", self._map.id, self._bounds)
+        await self._tell("start", self._map.id, self._bounds)
         board = self._board
         sent: dict[Any, Any] = {}
         sent_s = 0.0
@@ -68,10 +68,13 @@ class Page(
             changes |= {key: value for key, value in scene.items() if sent.get(key) != value}
             if changes or board.clock() - sent_s > _HEARTBEAT_S:
                 sent, sent_s = scene, board.clock()
-                # NiceGUI repeats what a broken link has lost, or else reloads the page.
-                with suppress(TimeoutError):
-                    await self.run_method("show", changes, timeout=30)
+                await self._tell("show", changes)
             await asyncio.sleep(_REFRESH_S)
+
+    async def _tell(self, method: str, *arguments: Any) -> None:
+        # NiceGUI repeats what a broken link has lost, or else reloads the page.
+        with suppress(TimeoutError):
+            await self.run_method(method, *arguments, timeout=30)
 
     def _ask(
         self,

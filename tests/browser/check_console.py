@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 import threading
 from contextlib import ExitStack
@@ -52,6 +53,12 @@ class Operator:
         self.requested, self.errors = [], []
         self.page.on("request", lambda request: self.requested.append(request.url))
         self.page.on("pageerror", lambda error: self.errors.append(error.message))
+        self.page.on("console", self._on_console)
+
+    def _on_console(self, message):
+        """Vue catches its components' errors, and logs them."""
+        if re.match(r"(Type|Reference|Syntax)Error(?!: Failed to fetch)", message.text):
+            self.errors.append(message.text)
 
     def wait_until_live(self):
         expect(self.page.locator("header:not(.alarm)")).to_be_visible()

@@ -10,13 +10,13 @@ import uuid
 from contextlib import ExitStack, contextmanager
 from unittest import mock
 
+import mopt_ros.msg as msg
 import numpy as np
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from std_msgs.msg import Float64, Header
 
-import mopt_ros.msg as msg
 from mopt_ros.console.access import TOKEN_VARIABLE
 from mopt_ros.nodes import qos, sensors
 from mopt_ros.nodes.demo_town import TOWN_FRAME_ID, demo_town, town_map

@@ -1,7 +1,9 @@
 // Draws the aircraft and the objects on NiceGUI's Leaflet map. Leaflet reads strings as HTML, so
 // names go in through textContent only.
 
-const AIRCRAFT = '<svg viewBox="-20 -20 40 40"><path d="M0-17 13 15 0 8-13 15Z"/><circle r="9"/></svg>';
+// A disc stands in for it while its heading is unknown.
+const AIRCRAFT = `<svg viewBox="-20 -20 40 40"><circle r="9"/>
+  <path d="M0-18 3-14V-6L18 3V7L3 3V11L7 15V18L0 16-7 18V15L-3 11V3L-18 7V3L-3-6V-14Z"/></svg>`;
 
 export default {
   props: ["objects", "selected", "aircraft", "online"],
@@ -11,7 +13,7 @@ export default {
       <slot />
       <div class="tools">
         <button :aria-pressed="following" :disabled="!aircraft" @click="following = !following">
-          <q-icon name="navigation" />Follow
+          <q-icon name="flight" />Follow
         </button>
         <button @click="showAll"><q-icon name="map" />All</button>
         <button class="roomy" aria-label="Zoom out" @click="map.zoomOut()"><q-icon name="remove" /></button>
