@@ -86,7 +86,7 @@ class Drone:
         # Only the first bit of the mask: what carries other visibility flags stays out of view.
         camera = self.camera_sdf("camera", extra="<visibility_mask>1</visibility_mask>")
         return f"""
-    <model name="drone">
+    <model name="drone" canonical_link="body">
       <pose>{east} {north} {up} 0 0 0</pose>{carriages}
       <link name="body">
         <pose degrees="true">0 0 0 0 0 {90 - route.headings_deg()[0]}</pose>
