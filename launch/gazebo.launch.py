@@ -8,37 +8,29 @@ from launch.actions import (
     ExecuteProcess,
     IncludeLaunchDescription,
     OpaqueFunction,
-    SetEnvironmentVariable,
     Shutdown,
-    UnsetLaunchConfiguration,
 )
-from launch.substitutions import EnvironmentVariable
+from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
 from mopt_ros.gazebo.launching import ARGUMENTS, plan_gazebo
-from mopt_ros.nodes.launch_plan import NAMESPACE
+from mopt_ros.nodes.launch_plan import NAMESPACE, dds_environment
 
 _SHARE = Path(__file__).parents[1]
-_PROFILES = "FASTRTPS_DEFAULT_PROFILES_FILE"
 
 
 def _actions(context: LaunchContext) -> list[Action]:
     command, arguments = plan_gazebo(context.launch_configurations)
-    large_images = str(_SHARE / "config" / "fastdds_shm.xml")
     return [
-        SetEnvironmentVariable(
-            _PROFILES, EnvironmentVariable(_PROFILES, default_value=large_images)
-        ),
-        # The agent's launch file would see these too, and knows no such arguments.
-        *(UnsetLaunchConfiguration(name) for name in ARGUMENTS),
         IncludeLaunchDescription(
             str(_SHARE / "launch" / "agent.launch.py"), launch_arguments=arguments.items()
         ),
         Node(
             package="ros_gz_bridge",
             executable="parameter_bridge",
-            namespace=NAMESPACE,
+            namespace=LaunchConfiguration("namespace", default=NAMESPACE),
             parameters=[{"config_file": str(_SHARE / "config" / "gazebo_bridge.yaml")}],
+            additional_env=dds_environment(_SHARE / "config", context.environment),
             output="screen",
             on_exit=Shutdown(),
         ),

@@ -38,8 +38,9 @@ class Bridge:
 
     def _relay(self, topic: str, convert: Callable[[Message], Any], message: Message) -> None:
         converted = convert(message)
-        self._publishers[topic].publish(converted)
-        self.latest[topic] = converted
+        if converted != self.latest.get(topic):  # a paused world repeats its clock without end
+            self._publishers[topic].publish(converted)
+            self.latest[topic] = converted
 
 
 def _time(stamp: Message) -> Time:

@@ -27,7 +27,7 @@ from mopt_ros.gazebo.drone import START_S, Drone
 from mopt_ros.gazebo.questions import Question, draw_questions
 from mopt_ros.gazebo.route import Route
 from mopt_ros.gazebo.server import running
-from mopt_ros.gazebo.survey import Survey, Target, choose_targets, write_survey
+from mopt_ros.gazebo.survey import Survey, choose_targets, write_survey
 from mopt_ros.gazebo.world import World, agent_arguments
 from mopt_ros.geometry.local_frame import distance_m
 from mopt_ros.nodes import qos
@@ -50,7 +50,7 @@ _PROMPTS_OF_A_KIND = 2
 class Flight:
     """Gazebo, the bridge and an agent. The world stands still while the agent thinks."""
 
-    def __init__(self, folder: Path, gazebo: Path | None, stack: ExitStack) -> None:
+    def __init__(self, folder: Path, gazebo: Path | None, targets: int, stack: ExitStack) -> None:
         namespace = f"/mopt_sim_{os.getpid()}_{folder.name}"
         self._node = node = Node("flight", namespace=namespace)
         stack.callback(node.destroy_node)
@@ -61,27 +61,36 @@ class Flight:
         node.create_subscription(
             msg.ObjectFix, "answer", lambda fix: self._fixes.update({fix.id: fix}), qos.ANSWERS
         )
-        self._server = stack.enter_context(running(folder, gazebo))
-        self._bridge = Bridge(node, self._server, _CONFIG / "gazebo_bridge.yaml")
-        self._survey = Survey(self._server)
-        parameters = (f"{name}:={value}" for name, value in agent_arguments(folder).items())
-        self._agent = stack.enter_context(node_process("agent", namespace, *parameters))
+        self._states: list[msg.AgentState] = []
+        node.create_subscription(msg.AgentState, "state", self._states.append, qos.LATEST)
+        self._server = server = stack.enter_context(running(folder, gazebo))
+        self._bridge = Bridge(node, server, _CONFIG / "gazebo_bridge.yaml")
+        self._survey = Survey(server)
+        server.wait("the first frame", lambda: self._has_sent(0, "image", "camera_info"))
+        server.wait("the first labels", lambda: self._survey.time_s >= 0)
 
-    def take_off(self, targets: Sequence[Target]) -> None:
-        """Waits until every part hears the others, and the survey has placed every target."""
-        self._wait("the agent", self._prompts.get_subscription_count)
+        # Only now, since the frame of the time 0 would reach the agent as one without a stamp.
+        arguments = agent_arguments(folder) | {"log_dir": str(folder / "flights")}
+        parameters = (f"{name}:={value}" for name, value in arguments.items())
+        self._log = folder / "agent.log"
+        log = stack.enter_context(self._log.open("w"))
+        self._agent = stack.enter_context(node_process("agent", namespace, *parameters, stderr=log))
+        self._wait("the agent", lambda: self._states and self._prompts.get_subscription_count())
         self._wait("the agent's inputs", self._bridge.is_heard)
-        self._wait("the first frame", lambda: self._has_frame(0))
         # A pause at this moment makes the drone set off in the same step on every machine.
-        self._server.run_to(START_S)
-        self._wait("the telemetry", lambda: self._has_telemetry(START_S))
-        self._wait("the survey", lambda: len(self._survey.places) == len(targets))
+        server.run_to(START_S)
+        self._wait("telemetry", lambda: self._has_sent(START_S, "position", "attitude"))
+        self._wait("the survey", lambda: len(self._survey.places) == targets)
 
     def stop_at(self, time_s: int) -> tuple[Image, Array]:
         """Flies on to a frame, and gives its picture and its labels."""
         self._server.run_to(time_s + _OVERRUN_S)
-        self._wait("a frame", lambda: self._has_frame(time_s))
-        self._wait("the telemetry", lambda: self._has_telemetry(time_s + _OVERRUN_S))
+        self._wait("a frame", lambda: self._has_sent(time_s, "image", "camera_info"))
+        self._wait("its labels", lambda: self._survey.time_s >= time_s)
+        self._wait("telemetry", lambda: self._has_sent(time_s + _OVERRUN_S, "position", "attitude"))
+        # Topics overtake each other. Two more of its reports give the agent time to read them all.
+        reports = len(self._states) + 2
+        self._wait("the agent", lambda: len(self._states) >= reports)
         return decode_image(self._bridge.latest["image"]), self._survey.labels
 
     def ask(self, question: Question) -> verdict.Answer:
@@ -108,12 +117,6 @@ class Flight:
             fix.status, fix.reason, error_m, place.radius95_m, fix.disagreement_m, range_m
         )
 
-    def _has_frame(self, time_s: float) -> bool:
-        return self._has_sent(time_s, "image", "camera_info") and self._survey.time_s >= time_s
-
-    def _has_telemetry(self, time_s: float) -> bool:
-        return self._has_sent(time_s, "position", "attitude")
-
     def _has_sent(self, time_s: float, *topics: str) -> bool:
         sent = (self._bridge.latest.get(topic) for topic in topics)
         return all(each and seconds(each.header.stamp) > time_s - 1e-3 for each in sent)
@@ -121,7 +124,7 @@ class Flight:
     def _wait(self, what: str, arrived: Callable[[], object]) -> None:
         def poll() -> object:
             if self._agent.poll() is not None:
-                raise MoptError("the agent has stopped")
+                raise MoptError(f"the agent has stopped: see {self._log}")
             rclpy.spin_once(self._node, timeout_sec=0)
             return arrived()
 
@@ -138,8 +141,7 @@ def fly(
     world = World(town, Route.around(town.frame), drone, _ALTITUDE_M)
     world.write(output / name, lambda folder: write_survey(folder, targets, drone))
     with ExitStack() as stack:
-        flight = Flight(output / name, gazebo, stack)
-        flight.take_off(targets)
+        flight = Flight(output / name, gazebo, len(targets), stack)
         for time_s in stops_s:
             image, labels = flight.stop_at(time_s)
             rng, results = np.random.default_rng([seed, time_s]), []
