@@ -15,7 +15,7 @@ from mopt_ros.errors import InputError
 from mopt_ros.files.images import read_image
 from mopt_ros.gazebo.launching import plan_gazebo
 from mopt_ros.gazebo.route import STEP_MS, Route, Waypoint
-from mopt_ros.gazebo.server import pixels, running, time_of
+from mopt_ros.gazebo.server import pixels, running, stamp_of
 from mopt_ros.gazebo.world import World
 from mopt_ros.geometry.local_frame import LocalFrame
 from mopt_ros.sim import Town
@@ -78,15 +78,15 @@ def test_gazebo_shows_the_map_where_its_own_sensors_say_it_is(discs, tmp_path):
     with running(folder, GAZEBO) as server:
         for topic, heard in (("navsat", fixes), ("imu", attitudes), ("camera/image", images)):
             server.listen(f"/drone/{topic}", heard.append)
-        server.wait("the first frame", lambda: images)
-        for time_s in (1, 4, 34):
+        server.set_off()
+        for time_s in (4, 34):
             server.run_to(time_s)
             for heard in (fixes, attitudes):
-                server.wait("telemetry", lambda h=heard, t=time_s: h and stamp(h[-1]) >= t)
-        server.wait("the frames", lambda: stamp(images[-1]) >= 32)
+                server.wait("telemetry", lambda h=heard, t=time_s: h and stamp_of(h[-1]) >= t)
+        server.wait("the frames", lambda: images and stamp_of(images[-1]) >= 32)
 
     def at(heard, time_s):
-        return next(each for each in heard if stamp(each) == time_s)
+        return next(each for each in heard if stamp_of(each) == time_s)
 
     def offset(fix, lat, lon):
         bearing_deg, _, distance_m = GEOD.inv(fix["longitudeDeg"], fix["latitudeDeg"], lon, lat)
@@ -106,10 +106,6 @@ def test_gazebo_shows_the_map_where_its_own_sensors_say_it_is(discs, tmp_path):
     for time_s, place, altitude_m in ((22, start, 140), (33, end, 147)):
         assert offset(at(fixes, time_s), *place)[1] < 0.05
         assert at(fixes, time_s)["altitude"] == pytest.approx(altitude_m, abs=0.05)
-
-
-def stamp(message):
-    return time_of(message["header"]["stamp"])
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ import numpy as np
 
 from mopt_ros.arrays import Array
 from mopt_ros.errors import MoptError
+from mopt_ros.gazebo.drone import START_S
 from mopt_ros.gazebo.world import NAME, SDF_FILE
 
 Message = dict[str, Any]
@@ -28,11 +29,17 @@ Message = dict[str, Any]
 _PATIENCE_S = 300.0
 # Ten times real time. Without a limit, a paused server would take a whole core.
 _STEPS_A_SECOND = 500
+_IDLE_TICKS = 200
 
 
 def time_of(stamp: Message) -> float:
     """A gz.msgs.Time in seconds."""
     return int(stamp.get("sec", 0)) + int(stamp.get("nsec", 0)) / 10**9
+
+
+def stamp_of(message: Message) -> float:
+    """The simulated time in a message's header."""
+    return time_of(message["header"]["stamp"])
 
 
 def pixels(image: Message) -> Array:
@@ -42,9 +49,9 @@ def pixels(image: Message) -> Array:
 
 
 class Server:
-    """A paused world. `prefix` is a conda environment with Gazebo; without it, PATH has `gz`."""
+    """`prefix` is a conda environment with Gazebo; without it, PATH has `gz`."""
 
-    def __init__(self, folder: Path, prefix: Path | None, stack: ExitStack) -> None:
+    def __init__(self, folder: Path, prefix: Path | None, paused: bool, stack: ExitStack) -> None:
         self._stack = stack
         self._log = folder / "gazebo.log"
         self._log_file = stack.enter_context(self._log.open("w"))
@@ -60,7 +67,7 @@ class Server:
                 self._env.pop(name, None)
         if not shutil.which("gz", path=self._env["PATH"]):
             raise MoptError("Gazebo is not installed: run 'make sim-setup'")
-        options = ("-s", "--headless-rendering", "-z", str(_STEPS_A_SECOND))
+        options = ("-s", "--headless-rendering", "-z", str(_STEPS_A_SECOND), *["-r"] * (not paused))
         self._server = self._start("sim", *options, str(folder.resolve() / SDF_FILE))
 
     def listen(self, topic: str, receive: Callable[[Message], object]) -> None:
@@ -82,12 +89,34 @@ class Server:
         """Lets the world run until a later simulated time. It returns at once."""
         seconds, rest = divmod(round(time_s * 1000) * 10**6, 10**9)
         request = f"run_to_sim_time {{sec: {seconds} nsec: {rest}}}"
-        command = ["gz", "service", "-s", f"/world/{NAME}/control", "--req", request]
-        command += ["--reqtype", "gz.msgs.WorldControl", "--reptype", "gz.msgs.Boolean"]
-        command += ["--timeout", str(round(_PATIENCE_S * 1000))]
-        reply = subprocess.run(command, env=self._env, capture_output=True, text=True, check=False)
-        if "data: true" not in reply.stdout:
-            raise MoptError(f"Gazebo does not run on: {reply.stderr.strip()} (see {self._log})")
+        reply = self._ask(
+            "service", "-s", f"/world/{NAME}/control", "--req", request,
+            "--reqtype", "gz.msgs.WorldControl", "--reptype", "gz.msgs.Boolean",
+            "--timeout", str(round(_PATIENCE_S * 1000)),
+        )  # fmt: skip
+        if "data: true" not in reply:
+            raise MoptError(f"Gazebo does not run on: see {self._log}")
+
+    def set_off(self) -> None:
+        """Waits for the drone's camera, which must have a listener, and runs to the start.
+
+        Gazebo would run on while its renderer loads, and those frames would be lost. The pause at
+        the start makes the drone leave in the same step on every machine.
+        """
+
+        def is_heard() -> bool:
+            ends = self._ask("topic", "--info", "-t", "/drone/camera/image")
+            return "Publishers [" in ends and "Subscribers [" in ends
+
+        times_s: list[float] = []
+        self.listen("/clock", lambda clock: times_s.append(time_of(clock["sim"])))
+        self.wait("the camera", is_heard)
+        # Gazebo 8.10 deadlocks if it leaves a pause while a render from that pause is still queued.
+        # Its clock repeats freely only once none is.
+        ticks = len(times_s) + _IDLE_TICKS
+        self.wait("the renderer", lambda: len(times_s) >= ticks)
+        self.run_to(START_S)
+        self.wait("the start", lambda: times_s[-1] >= START_S)
 
     def wait(self, what: str, arrived: Callable[[], object]) -> None:
         """Until `arrived()` is true."""
@@ -98,6 +127,12 @@ class Server:
             if time.monotonic() > deadline:
                 raise MoptError(f"waited {_PATIENCE_S:.0f} s in vain for {what}: see {self._log}")
             time.sleep(0.02)
+
+    def _ask(self, *arguments: str) -> str:
+        return subprocess.run(
+            ["gz", *arguments], env=self._env, stdout=subprocess.PIPE, stderr=self._log_file,
+            text=True, check=False,
+        ).stdout  # fmt: skip
 
     def _start(self, *arguments: str, stdout: int | None = None) -> subprocess.Popen[bytes]:
         process = subprocess.Popen(
@@ -112,10 +147,10 @@ class Server:
 
 
 @contextmanager
-def running(folder: Path, prefix: Path | None = None) -> Iterator[Server]:
+def running(folder: Path, prefix: Path | None = None, *, paused: bool = True) -> Iterator[Server]:
     """The world in `folder`, until the block ends."""
     with ExitStack() as stack:
-        yield Server(folder, prefix, stack)
+        yield Server(folder, prefix, paused, stack)
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

@@ -14,15 +14,17 @@ from pathlib import Path
 import numpy as np
 
 from mopt_ros.arrays import Array
+from mopt_ros.files.atomic import replacing
 from mopt_ros.gazebo.drone import Drone
-from mopt_ros.gazebo.server import Message, Server, pixels, time_of
+from mopt_ros.gazebo.server import Message, running
 from mopt_ros.gazebo.surfaces import write_faces
-from mopt_ros.gazebo.world import Extras
+from mopt_ros.gazebo.world import SDF_FILE, Extras, World
 from mopt_ros.sim import Town, TownObject
 from mopt_ros.sim.mesh import Seen
 from mopt_ros.sim.shapes import lifted
 
-_PLACES_TOPIC = "/survey/navsat"
+LABELS_TOPIC = "/drone/survey/image/labels_map"
+
 _LABELS = 255
 _SPOTS, _SPOT_REACH_M, _SPOT_RADIUS_M = 60, 140.0, 0.4
 _SKIN_M = 0.03
@@ -66,9 +68,9 @@ def choose_targets(town: Town) -> list[Target]:
     return targets
 
 
-def write_survey(folder: Path, targets: Sequence[Target], drone: Drone) -> Extras:
-    """Writes the skins, and gives the SDF that adds the survey to a world."""
-    parts = "".join(
+def write_skins(folder: Path, targets: Sequence[Target], drone: Drone) -> Extras:
+    """Writes the skins, and gives the SDF that adds them and their camera to a world."""
+    skins = "".join(
         f"""
         <visual name="skin_{label}">
           {write_faces(folder / f"skin_{label}.obj", target.faces_m)}
@@ -76,42 +78,50 @@ def write_survey(folder: Path, targets: Sequence[Target], drone: Drone) -> Extra
           <plugin filename="gz-sim-label-system" name="gz::sim::systems::Label">
             <label>{label}</label>
           </plugin>
-        </visual>
+        </visual>"""
+        for label, target in enumerate(targets, 1)
+    )
+    semantic = "<segmentation_type>semantic</segmentation_type>"
+    return Extras(_model(skins), drone.camera_sdf("survey", "segmentation", semantic))
+
+
+def measure_places(
+    world: World, targets: Sequence[Target], folder: Path, gazebo: Path | None
+) -> dict[int, tuple[float, float]]:
+    """Each label's latitude and longitude, by a GNSS receiver at its target's place.
+
+    The receivers stand in a world of their own, in `folder`. So many overrun Gazebo's discovery,
+    which then drops messages that the flight's listeners need.
+    """
+    receivers = "".join(
+        f"""
         <sensor name="{label}" type="navsat">
           <pose>{" ".join(map(str, target.place_m.tolist()))} 0 0 0</pose>
-          <topic>{_PLACES_TOPIC}</topic>
-          <update_rate>{drone.rate_hz}</update_rate>
+          <topic>/survey</topic>
+          <update_rate>0.2</update_rate>
         </sensor>"""
         for label, target in enumerate(targets, 1)
     )
-    model = f"""
+    with replacing(folder / SDF_FILE) as partial:
+        partial.write_text(world.sdf(_model(receivers), ["navsat"]))
+    places = {}
+
+    def hear(fix: Message) -> None:
+        places[int(fix["frameId"].rpartition("::")[2])] = fix["latitudeDeg"], fix["longitudeDeg"]
+
+    with running(folder, gazebo, paused=False) as server:
+        server.listen("/survey", hear)
+        server.wait("the survey", lambda: len(places) == len(targets))
+    return places
+
+
+def _model(parts: str) -> str:
+    return f"""
     <model name="survey">
       <static>true</static>
       <link name="targets">{parts}
       </link>
     </model>"""
-    semantic = "<segmentation_type>semantic</segmentation_type>"
-    return Extras(model, drone.camera_sdf("survey", "segmentation", semantic))
-
-
-class Survey:
-    """Hears a running world's survey. `places` has each label's latitude and longitude."""
-
-    def __init__(self, server: Server) -> None:
-        self.places: dict[int, tuple[float, float]] = {}
-        self.time_s = -1.0
-        """Of `labels`; negative before the first picture."""
-        self.labels: Array = np.zeros((0, 0), np.uint8)
-        server.listen("/drone/survey/image/labels_map", self._hear_labels)
-        server.listen(_PLACES_TOPIC, self._hear_place)
-
-    def _hear_labels(self, image: Message) -> None:
-        self.labels = pixels(image)[..., 0]
-        self.time_s = time_of(image["header"]["stamp"])
-
-    def _hear_place(self, fix: Message) -> None:
-        label = int(fix["frameId"].rpartition("::")[2])
-        self.places[label] = fix["latitudeDeg"], fix["longitudeDeg"]
 
 
 def _fan(thing: TownObject) -> Array:

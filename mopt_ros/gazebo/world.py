@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -102,17 +102,20 @@ class World:
         else:
             parameters = {name: value for name, value in self.place.parameters.items() if value}
             visuals = write_map_ground(folder, self.place.satellite, self.route)
-        (folder / SDF_FILE).write_text(self._sdf(visuals, extras))
+        drone = self.drone.sdf(self.route, extras.sensors)
+        (folder / SDF_FILE).write_text(self.sdf(_land(visuals) + drone + extras.models))
         parameters["mount"] = f"0,{self.drone.pitch_deg:g},0"
         parameters["takeoff_altitude_m"] = str(float(self.altitude_m))
         manifest = {"format": _FORMAT, "agent": parameters}
         (folder / _MANIFEST_FILE).write_text(json.dumps(manifest, indent=2) + "\n")
 
-    def _sdf(self, visuals: str, extras: Extras) -> str:
+    def sdf(self, content: str, systems: Iterable[str] = _SYSTEMS) -> str:
+        """A world at this one's place on the Earth."""
         frame = self.route.frame
-        systems = "".join(
-            f'\n    <plugin filename="gz-sim-{file}-system" name="gz::sim::systems::{name}"/>'
-            for file, name in _SYSTEMS.items()
+        plugins = "".join(
+            f'\n    <plugin filename="gz-sim-{file}-system"'
+            f' name="gz::sim::systems::{_SYSTEMS[file]}"/>'
+            for file in systems
         )
         return f"""<?xml version="1.0"?>
 <sdf version="1.9">
@@ -121,7 +124,7 @@ class World:
       <max_step_size>{STEP_MS / 1000}</max_step_size>
       <real_time_factor>1</real_time_factor>
     </physics>
-    <gravity>0 0 {-GRAVITY_M_S2}</gravity>{systems}
+    <gravity>0 0 {-GRAVITY_M_S2}</gravity>{plugins}
     <spherical_coordinates>
       <surface_model>EARTH_WGS84</surface_model>
       <world_frame_orientation>ENU</world_frame_orientation>
@@ -129,7 +132,14 @@ class World:
       <longitude_deg>{frame.lon:.10f}</longitude_deg>
       <elevation>{self.altitude_m}</elevation>
       <heading_deg>0</heading_deg>
-    </spherical_coordinates>
+    </spherical_coordinates>{content}
+  </world>
+</sdf>
+"""
+
+
+def _land(visuals: str) -> str:
+    return f"""
     <scene>
       <ambient>1 1 1 1</ambient>
       <background>0.58 0.66 0.75 1</background>
@@ -145,10 +155,7 @@ class World:
           <material><diffuse>0.16 0.17 0.12 1</diffuse></material>
         </visual>
       </link>
-    </model>{self.drone.sdf(self.route, extras.sensors)}{extras.models}
-  </world>
-</sdf>
-"""
+    </model>"""
 
 
 def agent_arguments(folder: Path) -> dict[str, str]:

@@ -8,8 +8,10 @@ import math
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,11 +25,11 @@ from mopt_ros.arrays import Array, Image
 from mopt_ros.errors import MoptError
 from mopt_ros.files.images import write_image
 from mopt_ros.gazebo import verdict
-from mopt_ros.gazebo.drone import START_S, Drone
+from mopt_ros.gazebo.drone import Drone
 from mopt_ros.gazebo.questions import Question, draw_questions
 from mopt_ros.gazebo.route import Route
-from mopt_ros.gazebo.server import running
-from mopt_ros.gazebo.survey import Survey, choose_targets, write_survey
+from mopt_ros.gazebo.server import Message, pixels, running, stamp_of
+from mopt_ros.gazebo.survey import LABELS_TOPIC, choose_targets, measure_places, write_skins
 from mopt_ros.gazebo.world import World, agent_arguments
 from mopt_ros.geometry.local_frame import distance_m
 from mopt_ros.nodes import qos
@@ -50,7 +52,7 @@ _PROMPTS_OF_A_KIND = 2
 class Flight:
     """Gazebo, the bridge and an agent. The world stands still while the agent thinks."""
 
-    def __init__(self, folder: Path, gazebo: Path | None, targets: int, stack: ExitStack) -> None:
+    def __init__(self, folder: Path, gazebo: Path | None, stack: ExitStack) -> None:
         namespace = f"/mopt_sim_{os.getpid()}_{folder.name}"
         self._node = node = Node("flight", namespace=namespace)
         stack.callback(node.destroy_node)
@@ -63,38 +65,35 @@ class Flight:
         )
         self._states: list[msg.AgentState] = []
         node.create_subscription(msg.AgentState, "state", self._states.append, qos.LATEST)
-        self._server = server = stack.enter_context(running(folder, gazebo))
-        self._bridge = Bridge(node, server, _CONFIG / "gazebo_bridge.yaml")
-        self._survey = Survey(server)
-        server.wait("the first frame", lambda: self._has_sent(0, "image", "camera_info"))
-        server.wait("the first labels", lambda: self._survey.time_s >= 0)
-
-        # Only now, since the frame of the time 0 would reach the agent as one without a stamp.
         arguments = agent_arguments(folder) | {"log_dir": str(folder / "flights")}
         parameters = (f"{name}:={value}" for name, value in arguments.items())
         self._log = folder / "agent.log"
         log = stack.enter_context(self._log.open("w"))
         self._agent = stack.enter_context(node_process("agent", namespace, *parameters, stderr=log))
+        self._server = stack.enter_context(running(folder, gazebo))
+        self._labels: list[Message] = []
+        self._server.listen(LABELS_TOPIC, self._labels.append)
+        self._bridge = Bridge(node, self._server, _CONFIG / "gazebo_bridge.yaml")
+
+    def take_off(self) -> None:
+        """Waits until every part hears the others."""
         self._wait("the agent", lambda: self._states and self._prompts.get_subscription_count())
         self._wait("the agent's inputs", self._bridge.is_heard)
-        # A pause at this moment makes the drone set off in the same step on every machine.
-        server.run_to(START_S)
-        self._wait("telemetry", lambda: self._has_sent(START_S, "position", "attitude"))
-        self._wait("the survey", lambda: len(self._survey.places) == targets)
+        self._server.set_off()
 
     def stop_at(self, time_s: int) -> tuple[Image, Array]:
         """Flies on to a frame, and gives its picture and its labels."""
         self._server.run_to(time_s + _OVERRUN_S)
         self._wait("a frame", lambda: self._has_sent(time_s, "image", "camera_info"))
-        self._wait("its labels", lambda: self._survey.time_s >= time_s)
+        self._wait("its labels", lambda: self._labels and stamp_of(self._labels[-1]) >= time_s)
         self._wait("telemetry", lambda: self._has_sent(time_s + _OVERRUN_S, "position", "attitude"))
         # Topics overtake each other. Two more of its reports give the agent time to read them all.
         reports = len(self._states) + 2
         self._wait("the agent", lambda: len(self._states) >= reports)
-        return decode_image(self._bridge.latest["image"]), self._survey.labels
+        return decode_image(self._bridge.latest["image"]), pixels(self._labels[-1])[..., 0]
 
-    def ask(self, question: Question) -> verdict.Answer:
-        """Prompts the agent about the latest frame, and measures its answer."""
+    def ask(self, question: Question, truth: tuple[float, float]) -> verdict.Answer:
+        """Prompts the agent about the latest frame, and measures its answer from `truth`."""
         prompt, name = question.prompt, next(self._ids)
         self._prompts.publish(
             msg.Prompt(
@@ -108,7 +107,7 @@ class Flight:
         self._wait(f"the answer about {question.about}", lambda: name in self._fixes)
         self._cancel.publish(String(data=name))
         fix, drone = self._fixes[name], self._bridge.latest["position"]
-        place, truth = fix.position, self._survey.places[question.label]
+        place = fix.position
         error_m = math.inf
         if fix.status != msg.ObjectFix.NONE:
             error_m = distance_m(place.latitude, place.longitude, *truth)
@@ -132,23 +131,28 @@ class Flight:
 
 
 def fly(
-    name: str, stops_s: Sequence[int], output: Path, gazebo: Path | None, seed: int
-) -> Iterator[verdict.Result]:
-    """One flight with the camera at one pitch. Saves its world, and each prompted frame."""
+    stops_s: Sequence[int], output: Path, gazebo: Path | None, seed: int
+) -> Generator[verdict.Result, None, None]:
+    """One flight for each pitch of the camera. Saves the worlds, and each prompted frame."""
     town = Town.generate(DEMO_SEED)
     targets = choose_targets(town)
-    drone = Drone(_PITCHES_DEG[name], rate_hz=_RATE_HZ, compass_error_deg=verdict.COMPASS_ERROR_DEG)
-    world = World(town, Route.around(town.frame), drone, _ALTITUDE_M)
-    world.write(output / name, lambda folder: write_survey(folder, targets, drone))
-    with ExitStack() as stack:
-        flight = Flight(output / name, gazebo, len(targets), stack)
-        for time_s in stops_s:
-            image, labels = flight.stop_at(time_s)
-            rng, results = np.random.default_rng([seed, time_s]), []
-            for question in draw_questions(labels, targets, _PROMPTS_OF_A_KIND, rng):
-                results.append(verdict.Result(name, time_s, question, flight.ask(question)))
-                yield results[-1]
-            write_image(output / f"{name}_{time_s}s.png", verdict.annotated(image, results))
+    world = World(town, Route.around(town.frame), altitude_m=_ALTITUDE_M)
+    places = measure_places(world, targets, output / "survey", gazebo)
+    for name, pitch_deg in _PITCHES_DEG.items():
+        drone = Drone(pitch_deg, rate_hz=_RATE_HZ, compass_error_deg=verdict.COMPASS_ERROR_DEG)
+        skins = partial(write_skins, targets=targets, drone=drone)
+        replace(world, drone=drone).write(output / name, skins)
+        with ExitStack() as stack:
+            flight = Flight(output / name, gazebo, stack)
+            flight.take_off()
+            for time_s in stops_s:
+                image, labels = flight.stop_at(time_s)
+                rng, results = np.random.default_rng([seed, time_s]), []
+                for question in draw_questions(labels, targets, _PROMPTS_OF_A_KIND, rng):
+                    answer = flight.ask(question, places[question.label])
+                    results.append(verdict.Result(name, time_s, question, answer))
+                    yield results[-1]
+                write_image(output / f"{name}_{time_s}s.png", verdict.annotated(image, results))
 
 
 def _isolate() -> None:
@@ -176,8 +180,8 @@ def main() -> int:
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
     print("Simulated fixes, against Gazebo's own sensors:", verdict.HEADER, sep="\n", flush=True)
     try:
-        for name in _PITCHES_DEG:
-            for result in fly(name, stops_s, options.output, options.gazebo, options.seed):
+        with closing(fly(stops_s, options.output, options.gazebo, options.seed)) as flights:
+            for result in flights:
                 print(result.row(), flush=True)
                 results.append(result)
     except MoptError as error:
