@@ -332,3 +332,9 @@ def test_a_large_map_needs_its_own_index(flown, engines, tmp_path, monkeypatch):
 def test_an_unusable_prompt_names_its_fault(flown, locator, prompt, fault):
     with pytest.raises(InputError, match=fault):
         locator.locate(flown.shot().frame, prompt)
+
+
+def test_a_click_on_a_high_roof_lands_on_the_roof_and_not_behind_it(flown, locator):
+    shot = flown.shot(0, -70)
+    assert shot.rendering.points_m(np.array([PIXEL]))[0, 2] > 30
+    assert_matched(locator.locate(shot.frame, CLICK), shot.truth_at(PIXEL), 3)

@@ -63,10 +63,12 @@ class Terrain:
     """Where the plane adds nothing."""
     hills: Relief | None = None
     """What matching has found the ground to lack."""
+    level_m: float = 0.0
+    """Added everywhere."""
 
     def height_m(self, points_m: Array) -> Array:
         """The ground's height at (..., 2 or 3) points."""
-        heights: Array = (points_m[..., :2] - self.pivot_m) @ np.array(self.slope)
+        heights: Array = (points_m[..., :2] - self.pivot_m) @ np.array(self.slope) + self.level_m
         for relief in filter(None, (self.relief, self.hills)):
             heights = heights + relief.sample(relief.heights_m, points_m)
         return heights

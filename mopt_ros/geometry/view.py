@@ -55,6 +55,10 @@ class View:
         """After a step along each of the FREEDOMS, in metres, radians and slope."""
         return replace(self, pose=self.pose.moved(step), terrain=self.terrain.tilted(step[6:]))
 
+    def raised(self, rise_m: float) -> View:
+        """Over ground that is higher everywhere."""
+        return replace(self, terrain=replace(self.terrain, level_m=self.terrain.level_m + rise_m))
+
     def carried(self, anchor_m: Array, target_m: Array, turn_rad: float, scale: float) -> View:
         """The view that sees at `target_m` what this sees at `anchor_m`, turned and scaled."""
         turn = rotation_from_vector((0, 0, turn_rad))

@@ -97,7 +97,7 @@ class Locator:
         rectifier, prior = Rectifier(frame.image), self.prior(frame)
         match = self._registrar.register(rectifier, prior, carried, thorough)
         inspector = Inspector(self.engines, self.map, rectifier)
-        return Placer(inspector, prior, match, self.map_error, carried)
+        return Placer(inspector, self._registrar.describer, prior, match, self.map_error, carried)
 
     def prior(self, frame: Frame) -> Prior:
         """The frame's view by its telemetry alone."""

@@ -9,9 +9,10 @@ import numpy as np
 
 from mopt_ros.arrays import Array
 from mopt_ros.geometry.telemetry import Telemetry
-from mopt_ros.geometry.uncertainty import Estimate
+from mopt_ros.geometry.uncertainty import Estimate, height_error
 from mopt_ros.geometry.view import View
 from mopt_ros.locate.alignment import Alignment
+from mopt_ros.locate.descriptors import Describer
 from mopt_ros.locate.evidence import Unmatched
 from mopt_ros.locate.fit_error import fit_error
 from mopt_ros.locate.fix import Fix, Status
@@ -20,6 +21,7 @@ from mopt_ros.locate.prior import Carried, Prior
 from mopt_ros.locate.prompt import Prompt
 from mopt_ros.locate.rectify import MAX_LEAN
 from mopt_ros.locate.report import camera_position, placed_fix
+from mopt_ros.locate.sweep import Rise, find_rise
 from mopt_ros.locate.verify import Placed, place_by_ray, place_on_map, weigh_with_telemetry
 
 # Where the fit is less sure than this, a place rests on the view's reach and not on matches.
@@ -45,6 +47,7 @@ class Placer:
     """`map_error` is the covariance of the map's own georeference."""
 
     inspector: Inspector
+    describer: Describer
     prior: Prior
     match: Alignment | Unmatched
     map_error: Array
@@ -90,22 +93,39 @@ class Placer:
     ) -> Answer:
         ground = Estimate(ground_m[:2], fit_error(match, prompt.anchor, ground_m))
         sighting = self.inspector.inspect(match.view, prompt, text, ground)
+        rise = Rise()
+        if prompt.box is None and sighting.finding.seen_m is not None:
+            rise = find_rise(self.describer, self.inspector.rectifier, match, prompt.anchor)
+        if rise.height_m:
+            raised = match.view.raised(rise.height_m)
+            ground = Estimate(
+                raised.pixel_to_world(prompt.anchor[None])[0, :2], ground.covariance_m2
+            )
+            sighting = self.inspector.inspect(raised, prompt, text, ground)
         placed = place_on_map(sighting, ground)
+        doubt = height_error(sighting.question.lean, rise.sigma_m)
+        placed = replace(placed, estimate=placed.estimate.widened(doubt))
         estimate, remark, disagreement_m = placed.estimate.widened(self.map_error), "", None
         if ray := self.prior.ray_cast(prompt.anchor):
             ray_m = match.view.frame.adopted(ray.place_m, self.prior.view.frame)
             ray = Estimate(
-                ray_m + (0 if prompt.is_click else estimate.place_m - ground.place_m),
-                ray.covariance_m2 + placed.extent_error,
+                ray_m + (ground if prompt.is_click else estimate).place_m - ground_m[:2],
+                ray.covariance_m2 + placed.extent_error + doubt,
             )
             disagreement_m = float(np.linalg.norm(ray.place_m - estimate.place_m))
             estimate, remark = weigh_with_telemetry(estimate, ray, self.prior.told)
         status = Status.MATCHED
         if ground.radius95_m > _MAX_MATCHED_RADIUS_M:
             status, remark = Status.TELEMETRY, "the frame matches the map, but not near the object"
+        elif ground.widened(doubt).radius95_m > _MAX_MATCHED_RADIUS_M:
+            status, remark = (
+                Status.TELEMETRY,
+                "the frame matches the map, but the spot may be high up",
+            )
         fix = placed_fix(status, sighting, placed.moved_to(estimate))
         camera = camera_position(match, self.map_error)
         fix = replace(fix, reason=remark, camera=camera, disagreement_m=disagreement_m)
+        sighting = replace(sighting, view=match.view)
         if status is Status.MATCHED:
             return Answer(fix, sighting, placed, by_match=True, ray=ray, told=self.prior.told)
         return Answer(fix, sighting, placed.moved_to(estimate))

@@ -40,8 +40,8 @@ class Registrar:
 
     def __init__(self, engines: Engines, chart: SatelliteMap, dem: Dem | None) -> None:
         self._chart, self._dem = chart, dem
-        self._describer = Describer(engines, chart)
-        self.index = MapIndex(chart, self._describer, engines.bundle)
+        self.describer = Describer(engines, chart)
+        self.index = MapIndex(chart, self.describer, engines.bundle)
         self._indexing = threading.Lock()
 
     def index_map(self) -> Path:
@@ -55,7 +55,7 @@ class Registrar:
         self, rectifier: Rectifier, prior: Prior, carried: Carried | None, thorough: bool
     ) -> Alignment | Unmatched:
         """The view that the map confirms, or why there is none."""
-        aligner = Aligner(self._describer, rectifier, self._chart)
+        aligner = Aligner(self.describer, rectifier, self._chart)
         close = carried.prior.view if carried and carried.is_close else None
         if close and (found := continued(aligner, close, _tilt_rad(prior))):
             return found
@@ -73,7 +73,7 @@ class Registrar:
         near = []
         if not prior.missing and reach_m < _WIDE_REACH_M:
             near = search_near(
-                aligner, self._describer, prior.view, max(reach_m, _NEAR_REACH_M), _NEAR_TURNS
+                aligner, self.describer, prior.view, max(reach_m, _NEAR_REACH_M), _NEAR_TURNS
             )
         wider = self._wider(aligner, prior, max(reach_m, _WIDE_REACH_M)) if thorough else None
         if outcome := confirmed(aligner, near, wider, _tilt_rad(prior)):
@@ -91,7 +91,7 @@ class Registrar:
                 yield [
                     guess
                     for view in views
-                    for guess in search_near(aligner, self._describer, view, reach_m, TURNS)
+                    for guess in search_near(aligner, self.describer, view, reach_m, TURNS)
                 ]
 
     def _hopeless(self, prior: Prior, points_m: Array) -> str:
