@@ -12,7 +12,7 @@ from test_export import tiny
 
 from mopt_ros.engines import Bundle, Engines, cache, default_bundle_dir, find_bundle
 from mopt_ros.engines.bundle import FORMAT
-from mopt_ros.engines.onnx_backend import OnnxSession, thread_count
+from mopt_ros.engines.onnx_backend import OnnxSession, session_options
 from mopt_ros.engines.reference import TOLERANCES, find_mismatch
 from mopt_ros.errors import BundleError, EngineError, InputError
 from mopt_training.export import write_bundle
@@ -111,7 +111,7 @@ def test_threads_get_their_own_results_from_views(small):
 def test_thread_count_obeys_affinity_and_environment(monkeypatch, asked, count):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 2, 4, 6})
     monkeypatch.setenv("OMP_NUM_THREADS", asked)
-    assert thread_count() == count
+    assert session_options().intra_op_num_threads == count
 
 
 def test_huge_values_do_not_hide_errors_in_small_ones():

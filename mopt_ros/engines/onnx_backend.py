@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,24 +9,16 @@ from typing import Any
 import onnxruntime
 
 from mopt_ros.arrays import Array
+from mopt_ros.cores import core_count
 from mopt_ros.engines.bundle import Bundle, GraphSpec
 from mopt_ros.errors import EngineError
-
-
-def thread_count() -> int:
-    """The CPUs that this process may use, or `OMP_NUM_THREADS` if that is fewer.
-
-    Left alone, ONNX Runtime starts a thread for each core of the host and pins it there.
-    """
-    allowed = len(os.sched_getaffinity(0))
-    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return min(int(asked) or allowed, allowed) if asked.isdecimal() else allowed
 
 
 def session_options(threads: int | None = None) -> Any:
     """ONNX Runtime's options for a quiet session with that many threads to each run."""
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads or thread_count()
+    # Left alone, it starts a thread for each core of the host and pins it there.
+    options.intra_op_num_threads = threads or core_count()
     # Each graph has its own threads; spinning ones would starve the graph that runs next.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.log_severity_level = 3  # errors only
@@ -59,7 +50,7 @@ class OnnxBackend:
     name = "onnxruntime"
 
     def __init__(self, threads: int | None = None) -> None:
-        self._threads = threads or thread_count()
+        self._threads = threads or core_count()
         self.summary = (
             f"onnxruntime {onnxruntime.__version__} on the CPU in int8, "
             f"{self._threads} thread{'s' * (self._threads > 1)}"

@@ -97,10 +97,9 @@ class TextEncoder(nn.Module):
 
     def __init__(self, owl: Any) -> None:
         super().__init__()
-        model, self.projection = owl.owlvit.text_model, owl.owlvit.text_projection
-        self.embeddings, self.norm = model.embeddings, model.final_layer_norm
-        self.blocks = nn.ModuleList(map(Block.of_clip, model.encoder.layers))
-        hidden, starts = self.embeddings(torch.tensor([[_START_ID]])), []
+        self.model, self.projection = owl.owlvit.text_model, owl.owlvit.text_projection
+        self.blocks = nn.ModuleList(map(Block.of_clip, self.model.encoder.layers))
+        hidden, starts = self.model.embeddings(torch.tensor([[_START_ID]])), []
         for block in self.blocks:
             starts.append(block.keys_and_values(hidden))
             hidden = block(hidden)
@@ -109,14 +108,14 @@ class TextEncoder(nn.Module):
     def forward(self, ids: Tensor) -> tuple[Tensor, Tensor]:
         """(n, 16) ids to (n, CLIP_WIDTH) unit meanings and (n, 16, CLIP_WIDTH) word vectors."""
         length = ids.shape[1]
-        words = self.embeddings.token_embedding(ids)
-        hidden = (words + self.embeddings.position_embedding.weight[:length])[:, 1:]
+        words = self.model.embeddings.token_embedding(ids)
+        hidden = (words + self.model.embeddings.position_embedding.weight[:length])[:, 1:]
         causal = torch.full((length, length), -1e4, device=ids.device).triu(1)[None, None, 1:]
         for block, start in zip(self.blocks, self.starts, strict=True):
             hidden = block(hidden, causal, start)
         # The end-of-text token has the highest id, and has read all the others.
         last = (ids.float() == ids.float().amax(dim=1, keepdim=True)).float()[:, 1:]
-        pooled = (self.norm(hidden) * last[..., None]).sum(dim=1)
+        pooled = (self.model.final_layer_norm(hidden) * last[..., None]).sum(dim=1)
         return F.normalize(self.projection(pooled).float(), dim=-1), words
 
 
