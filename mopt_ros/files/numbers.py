@@ -40,10 +40,9 @@ def parse_number(cell: str, column: str, is_decimal: Callable[[str], bool]) -> f
         compass, sides = _COMPASS.fullmatch(plain), _SIDES.get(column, "")
         if compass and compass[4] in sides:
             parts = [float(part.replace(",", ".")) for part in compass.groups("0")[:3]]
+            degrees = parts[0] + parts[1] / 60 + parts[2] / 3600
             if max(parts[1:]) <= 60:
-                return (parts[0] + parts[1] / 60 + parts[2] / 3600) * (-1) ** sides.index(
-                    compass[4]
-                )
+                return degrees if compass[4] == sides[0] else -degrees
         plain = re.sub(rf"\s*({_UNITS.get(column.rpartition('_')[2], '')})$", "", plain)
         plain = "".join(plain.split()) if _SPACED_THOUSANDS.fullmatch(plain) else plain
     if not _PLAIN.fullmatch(plain) or not math.isfinite(number := float(plain.replace(",", "."))):

@@ -22,11 +22,8 @@ def stored_lens(tags: Tags) -> tuple[Camera, bool] | None:
     camera, nominal = _calibration(tags, taken), _nominal_focal_px(tags, long, short)
     if camera is None and nominal is None:
         return None
-    for size in (taken, (camera.width, camera.height) if camera else ()):
-        if (
-            min(size, default=0) > 0
-            and abs(max(size) / min(size) * short / long - 1) > 0.01 + 1 / short
-        ):
+    for size in (taken, (camera.width, camera.height) if camera else taken):
+        if min(size) > 0 and abs(max(size) / min(size) * short / long - 1) > 0.01 + 1 / short:
             raise InputError(
                 f"the photo is {tags.width}x{tags.height} but was taken at {size[0]:.0f}x"
                 f"{size[1]:.0f}: it has been cropped, so use the original or give its field of view"
