@@ -38,6 +38,8 @@ _OFFLINE = {
 }
 _ONLINE = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR", "GDAL_HTTP_TIMEOUT": 30}
 _LOCAL_ARCHIVE = re.compile(r"/vsi(zip|gzip|tar)/(?!.*(vsi|://))")
+# Ubuntu 22.04's rasterio does not take a name as text.
+_parsed = rasterio.parse_path if rasterio.__version__.startswith("1.2.") else str
 
 
 def url_in(name: str) -> str | None:
@@ -59,8 +61,8 @@ def open_dataset(name: str) -> Any:
         _require_local(Path(name), set())
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
-        # `rasterio.open` takes no list of drivers. Ubuntu 22.04's rasterio wants a parsed name.
-        dataset = DatasetReader(getattr(rasterio, "parse_path", str)(name), driver=_DRIVERS)
+        # `rasterio.open` takes no list of drivers.
+        dataset = DatasetReader(_parsed(name), driver=_DRIVERS)
     overviews = dataset.get_tag_item("OVERVIEW_FILE", "OVERVIEWS") or ""
     if re.search("/vsi|://", overviews) and not url_in(name):
         raise MapError(f"{name} points at {overviews}, which is not a file on this machine")
