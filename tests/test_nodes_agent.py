@@ -154,7 +154,7 @@ def test_missing_inputs_are_named_with_their_topics_and_publishers(rig, shot, na
     rig.problem(f"position: never heard ({namespace}/position is published by test)")
     status = rig.diagnosis("camera_info")
     assert (status.level, "never heard" in status.message) == (status.ERROR, True)
-    assert "onnxruntime" in rig.diagnosis("agent").values[0].value
+    assert "onnxruntime" in rig.diagnosis("engines").values[0].value
     rig.node.create_publisher(String, "prompt/text", qos_profile_sensor_data)
     rig.problem("prompt/text best-effort")
 

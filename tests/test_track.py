@@ -233,7 +233,7 @@ def test_the_maps_error_and_shared_errors_never_average_out():
     for angle in np.linspace(0, math.tau, 40, endpoint=False)[1:]:
         fusion.add(glimpse(angle, (math.cos(angle), math.sin(angle))))
     assert fusion.estimate.place_m == pytest.approx((0, 0), abs=1e-9)
-    assert fusion.estimate.radius95_m == pytest.approx(2 * math.sqrt(0.5 + 0.5 / 40), rel=0.01)
+    assert fusion.estimate.radius95_m == pytest.approx(2 * math.sqrt(0.75 + 0.25 / 40), rel=0.01)
     assert 10 < fusion.published(round_error(10))[0].radius95_m < 10.2
 
 

@@ -91,4 +91,4 @@ def _answers(
     # Frames side by side use the cores far better than one network spread over them.
     cores = core_count()
     workers = max(1, min(cores, _MAX_WORKERS, len(set(map(frame_name, rows)))))
-    return locate_all(open_locator(options), frames, rows, options.use, workers)
+    return locate_all(open_locator(options, cores // workers), frames, rows, options.use, workers)

@@ -81,8 +81,12 @@ class Aligner:
         side_px: int = _TYPICAL_SIDE_PX,
         resolution_m: float | None = None,
         max_side_px: int = _MAX_SIDE_PX,
+        whole: bool = False,
     ) -> Described | None:
-        """The frame's descriptors as `view` lays it down; None if it shows too little ground."""
+        """The frame's descriptors as `view` lays it down; None if it shows too little ground.
+
+        Unless it must be `whole`, a thin rim is left out.
+        """
         points_m = footprint(view)
         if len(points_m) < 3:
             return None
@@ -92,7 +96,7 @@ class Aligner:
         middle_m, half_m = np.median(points_m, axis=0), max_side_px * resolution_m / 2
         points_m = points_m.clip(middle_m - half_m, middle_m + half_m)
         grid = Grid.covering(view.frame, points_m, resolution_m, STRIDE * BLOCK)
-        if side_px < _FINE_SIDE_PX:
+        if not whole:
             width, height, step = (
                 *map(worthwhile_side_px, (grid.width, grid.height)),
                 STRIDE * BLOCK,
@@ -107,11 +111,12 @@ class Aligner:
     def align(self, view: View, tilt_sigma_rad: float, hopeless: float) -> Alignment | None:
         """Match and resect until the view settles, or its agreement is below `hopeless`."""
         alignment = None
-        for _ in range(_PASSES):
-            alignment, moved_cells = self._step(view, tilt_sigma_rad)
+        for number in range(_PASSES):
+            alignment, moved_cells = self._step(view, tilt_sigma_rad, whole=number > 0)
             if alignment is None or alignment.agreement < hopeless:
                 break
-            if moved_cells < (_SETTLED_CELLS if alignment.agreement > _PLAIN else 1):
+            # A doubtful view needs the evidence of the whole frame.
+            if moved_cells < (_SETTLED_CELLS if alignment.agreement > _PLAIN else number > 0):
                 break
             view = alignment.view
         return alignment
@@ -131,15 +136,15 @@ class Aligner:
         if -alignment.view.pose.enu_from_optical[2, 2] > math.cos(_SLANTED_RAD):
             return alignment
         view = with_hills(alignment.view, alignment.flow, alignment.flow_view)
-        finer = self._step(view, tilt_sigma_rad, _FINE_SIDE_PX)[0]
+        finer = self._step(view, tilt_sigma_rad, _FINE_SIDE_PX, whole=True)[0]
         if finer is None or finer.support < alignment.support / 2:
             return replace(alignment, view=view)
         return replace(finer, view=with_hills(finer.view, finer.flow, finer.flow_view))
 
     def _step(
-        self, view: View, tilt_sigma_rad: float, side_px: int = _TYPICAL_SIDE_PX
+        self, view: View, tilt_sigma_rad: float, side_px: int = _TYPICAL_SIDE_PX, *, whole: bool
     ) -> tuple[Alignment | None, float]:
-        described = self.describe(view, side_px)
+        described = self.describe(view, side_px, whole=whole)
         if described is None:
             return None, 0
         flow = Flow.between(described, self._describer.of_map(described.grid.padded(REACH)))

@@ -94,8 +94,11 @@ class Placer:
         ground = Estimate(ground_m[:2], fit_error(match, prompt.anchor, ground_m))
         sighting = self.inspector.inspect(match.view, prompt, text, ground)
         rise = Rise()
-        if prompt.box is None and sighting.finding.seen_m is not None:
-            rise = find_rise(self.describer, self.inspector.rectifier, match, prompt.anchor)
+        if prompt.box is None:
+            is_object = sighting.finding.seen_m is not None
+            rise = find_rise(
+                self.describer, self.inspector.rectifier, match, prompt.anchor, is_object
+            )
         if rise.height_m:
             raised = match.view.raised(rise.height_m)
             ground = Estimate(

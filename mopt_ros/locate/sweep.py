@@ -27,8 +27,9 @@ _HIGHEST_M, _HIGHEST_SHARE = 70.0, 0.7
 _MIN_LEAN = 0.12
 # Votes: above the first, the ground's own match settles it; a level needs the second, and the lead.
 _PLAIN, _CLEAR, _LEAD = 2.6, 1.4, 0.8
-# Before the votes, this share of objects is high, and each further 15 m is e times as rare.
-_HIGH_SHARE, _RARER_M, _VOTE_WEIGHT = 0.25, 15.0, 2.0
+# Before the votes: the odds that an object is high, or any other spot; and the further height
+# that is e times as rare.
+_OBJECT_ODDS, _OTHER_ODDS, _RARER_M, _VOTE_WEIGHT = 0.33, 0.02, 15.0, 2.0
 # Four levels share one run of the descriptor. A crop's outer blocks are only surroundings.
 _LEVELS, _SLOT_PX, _BLOCK_PX = 4, TILE_PX // 2, STRIDE * BLOCK
 _AROUND_BLOCKS, _OUTER_BLOCKS = 4, 2
@@ -42,8 +43,10 @@ class Rise:
     sigma_m: float = 0.0
 
 
-def find_rise(describer: Describer, rectifier: Rectifier, match: Alignment, pixel: Array) -> Rise:
-    """For a pixel that shows an object, and whose ray meets the ground."""
+def find_rise(
+    describer: Describer, rectifier: Rectifier, match: Alignment, pixel: Array, is_object: bool
+) -> Rise:
+    """For a pixel whose ray meets the ground. A roof that fills MoPT's crop is no object to it."""
     view = match.view
     ground_m = view.pixel_to_world(pixel[None])[0]
     low = _votes(match.flow, match.flow_view, pixel, np.linspace(-_LOW_M, _LOW_M, 11)).max()
@@ -59,9 +62,8 @@ def find_rise(describer: Describer, rectifier: Rectifier, match: Alignment, pixe
     )
     heights_m = (levels_m[:, None] + steps_m).ravel()
     usual = np.exp(-heights_m / _RARER_M)
-    odds = (
-        np.exp(_VOTE_WEIGHT * (votes - low)) * usual / usual.sum() * _HIGH_SHARE / (1 - _HIGH_SHARE)
-    )
+    usual *= (_OBJECT_ODDS if is_object else _OTHER_ODDS) / usual.sum()
+    odds = np.exp(_VOTE_WEIGHT * (votes - low)) * usual
     best = int(odds.argmax())
     height_m = float(heights_m[best]) if votes[best] > max(_CLEAR, low + _LEAD) else 0.0
     # What holds 95% of the chances. The low heights together have odds of 1.

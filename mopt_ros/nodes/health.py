@@ -25,7 +25,7 @@ _QUIET_TICKS = 10
 """A problem is logged once it has lasted this long, since inputs take time to be discovered."""
 _SLOW_SHARE, _SLOW_S = 0.7, 0.2
 _GRAVE = ("image", "camera_info", "flight log", "agent")
-_PARTS = ("agent", "clock", "prompts", "map", "speed", "flight log")
+_PARTS = ("agent", "engines", "clock", "prompts", "map", "speed", "flight log")
 _NAMES = {"image": "camera", "camera_info": "camera calibration"}
 
 
@@ -118,8 +118,10 @@ class Health:
             for other in self._node.get_publishers_info_by_topic(topic)
             if other.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT
         )
+        remarks = self._locator.engines.remarks
         found |= {
             "agent": pursuit.failure and f"internal error: {pursuit.failure}",
+            "engines": "; ".join(f"'{name}' {how}" for name, how in remarks.items()),
             "clock": "time has jumped back; the earlier frames are forgotten" * bool(has_jumped)
             or "use_sim_time is set, but /clock is silent" * (now_s == 0),
             "prompts": next(unheard, ""),
@@ -152,7 +154,8 @@ class Health:
     def _statuses(self, problems: dict[str, str], objects: int) -> list[DiagnosticStatus]:
         share, delay_s = self._pursuit.pace()
         facts = {
-            "agent": {"back end": self._locator.engines.report, "objects": str(objects)},
+            "agent": {"objects": str(objects)},
+            "engines": {"back end": self._locator.engines.report},
             "speed": {"frames followed": f"{share:.0%}", "delay": f"{delay_s * 1000:.0f} ms"},
             "flight log": {"path": str(self._outputs.log.path)},
         }

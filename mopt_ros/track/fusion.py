@@ -18,7 +18,7 @@ _VIEWS = 64
 _NOVEL = 0.07
 # The share of a match's variance that all views have in common: one picture of the map, and one
 # network's habits. Telemetry's errors may be wholly in common.
-_SHARED = 0.5
+_SHARED = 0.75
 _OUTLIER_SIGMAS = 3.0
 
 
@@ -37,6 +37,7 @@ class Fusion:
 
     def __init__(self, first: Glimpse) -> None:
         self._glimpses = deque([first], _VIEWS)
+        self.first_from_m = first.from_m
         self._ray: tuple[Estimate, Telemetry] | None = None
         self.estimate = first.estimate
         """Without the map's error, if `by_match`."""
@@ -59,6 +60,7 @@ class Fusion:
             if not glimpse.by_match:
                 return
             self._glimpses.clear()
+            self.first_from_m = glimpse.from_m
         self._glimpses.append(glimpse)
         estimates = [one.estimate for one in self._glimpses]
         # The most central view, which with two is the first: the one that the operator pointed in.
@@ -66,6 +68,10 @@ class Fusion:
         central = estimates[np.linalg.norm(places_m - places_m[:, None], axis=2).sum(1).argmin()]
         agreeing = [one for one in estimates if one.sigmas_from(central) < _OUTLIER_SIGMAS]
         self.estimate = _joined(agreeing, _SHARED if self.by_match else 1)
+        if glimpse.estimate not in agreeing:
+            # Most likely it is mistaken, but the object may have crept there.
+            gap_m = glimpse.estimate.place_m - self.estimate.place_m
+            self.estimate = self.estimate.widened(np.outer(gap_m, gap_m) / 4)
 
     def add_ray(self, ray: Estimate, told: Telemetry) -> None:
         """Keeps the telemetry's best place alone, since its errors last from view to view."""

@@ -25,7 +25,7 @@ from mopt_ros.track.update import State, Update
 from mopt_ros.track.whereabouts import Whereabouts
 
 # A thing may be hidden this long before it is lost; one that moves is sought a while longer.
-_PATIENCE_S, _COASTING_S = 0.5, 2.5
+_PATIENCE_S, _COASTING_S, _LEAP_PATIENCE_S = 0.5, 2.5, 1.6
 _FASTEST_M_S, _SWERVE_M_S = 30.0, 5.0
 _AGAIN_REACH_M = (1.5, 20.0)
 _DISPLACED_M, _SLACK_M = 1.5, 6.0
@@ -49,6 +49,7 @@ class Target:
         self._moment: Moment = moment
         self._pixel: Array = pixel
         """As of `_moment`, the last in which it was seen."""
+        self._sure_s = moment.time_s
         self._follower: Follower | None = None
         self._restart_motion(moment.time_s, view)
         if spot := Spot.at(picture, view, pixel, float(self._point_m(view)[2])):
@@ -69,11 +70,13 @@ class Target:
         if shot is None or pixel is None:
             return self._missed(moment, shot)
         self._moment, self._pixel = moment, pixel
+        if self._motion.has_leapt:
+            return self._leapt(moment, shot)
+        self._sure_s = moment.time_s
         if self._motion.is_moving:
             self._where.moved(shot.carried, pixel, self._height_m, self._motion.velocity_m_s)
         elif self._where.fix.velocity_m_s:
             self._where.moved(shot.carried, pixel, self._height_m, None)
-            self._seated_lean = self._lean(shot.view)
         fix = replace(
             self._where.fix,
             frame_point=tuple(pixel.tolist()),
@@ -102,19 +105,18 @@ class Target:
 
     def confirmed_pixel(self, shot: Shot) -> Array | None:
         """Where the latest frame surely shows the standing object, for `question`."""
-        if self._moment is not shot.moment or self._motion.is_moving:
+        if self._moment is not shot.moment or self._motion.is_moving or self._motion.has_leapt:
             return None
         if self._is_charted and shot.carried.is_close:
             return self._pixel
         spot = self._spot(shot, self._pixel)
         found = spot and self._follower and self._follower.confirm(spot)
-        if found:
-            self._pixel = found.pixel
-            return found.pixel
-        if shot.carried.is_close and self._is_displaced(shot.view, self._pixel):
-            # A false trail. Cutting it leaves the object to be found again at its own place.
-            self._moment = replace(self._moment, link=Link.alone())
-        return None
+        self._pixel = found.pixel if found else self._pixel
+        may_creep = found and not self._body.is_place
+        if not may_creep and shot.carried.is_close and self._is_displaced(shot.view, self._pixel):
+            self._cut_trail()
+            return None
+        return found.pixel if found else None
 
     def question(self, view: View, pixel: Array, by_match: bool) -> Prompt | None:
         """A prompt for it in a registered frame, if that view would add to its fix."""
@@ -170,7 +172,7 @@ class Target:
             return placed if certain and spot else None
         if self._motion.is_moving:
             follower.forget()
-        else:
+        elif not self._motion.has_leapt:
             follower.remember(found, self._lean(view))
         return found.pixel
 
@@ -183,23 +185,35 @@ class Target:
         ground = None if carried is None else self._spot(shot, carried)
         if ground is None:
             return None
-        reach_m = gap_s * (_SWERVE_M_S if motion.is_moving else _FASTEST_M_S)
-        expected = ground.shifted(motion.velocity_m_s * gap_s * motion.is_moving)
+        is_under_way = motion.is_moving or motion.has_leapt
+        expected = ground.shifted(motion.velocity_m_s * gap_s * is_under_way)
         if not shot.view.camera.contains(expected.pixel):
             return None
-        reach_m *= not self._body.is_fixture
+        # At the picture's edge a thing looks changed, and anything else would look more like it.
+        may_move = follower.is_whole(expected, shot.view.camera.height) and not (
+            self._body.is_fixture or follower.has_grown
+        )
+        reach_m = gap_s * (_SWERVE_M_S if is_under_way else _FASTEST_M_S) * may_move
         found = follower.follow(expected, reach_m, turning=motion.is_moving)
-        if (
-            found
-            and not self._body.is_fixture
-            and follower.is_whole(found, shot.view.camera.height)
-        ):
+        if found and may_move:
             slip_m = np.linalg.solve(ground.pixels_per_m, found.pixel - ground.pixel)
             motion.add(shot.moment.time_s, slip_m, self._lean(shot.view), self._height_m)
         return found
 
+    def _leapt(self, moment: Moment, shot: Shot) -> Update | None:
+        """Nothing is claimed until it goes on moving."""
+        if moment.time_s - self._sure_s <= _LEAP_PATIENCE_S:
+            return None
+        self._cut_trail()
+        self._restart_motion(moment.time_s, shot.view)
+        return self._missed(moment, shot)
+
+    def _cut_trail(self) -> None:
+        """Leaves the object to be found again at its own place."""
+        self._moment = replace(self._moment, link=Link.alone())
+
     def _missed(self, moment: Moment, shot: Shot | None) -> Update | None:
-        if self.latest.state is State.LOST or 0 <= moment.time_s - self.seen_s <= _PATIENCE_S:
+        if self.latest.state is State.LOST or 0 <= moment.time_s - self._sure_s <= _PATIENCE_S:
             return None
         if shot is None:
             return self.ended(State.LOST, "lost: the camera's own place is unknown")
@@ -218,7 +232,6 @@ class Target:
         usual_m = self._height_m or self._body.top_m / (1 if self._body.is_spot else 2)
         height_m = (gap_m @ lean + 0.03 * usual_m) / (lean @ lean + 0.03)
         self._height_m = float(np.clip(height_m, 0, self._body.tallest_m))
-        self._seated_lean = lean
 
     def _is_displaced(self, view: View, pixel: Array) -> bool:
         """Whether a matched view shows it farther from its place than height can account for."""
@@ -226,8 +239,8 @@ class Target:
             return False
         point_m = self._point_m(view)
         gap_m: Array = view.pixel_to_level(pixel[None], point_m[2])[0] - point_m[:2]
-        turned = float(np.hypot(*(self._lean(view) - self._seated_lean)))
-        allowed_m = max(_DISPLACED_M, self._where.own_radius_m) + self._body.tallest_m * turned
+        turned = float(np.hypot(*self._where.turned(view)))
+        allowed_m = max(_DISPLACED_M, self._where.own_radius_m) + _SLACK_M * turned
         return bool(np.hypot(*gap_m) > allowed_m)
 
     def _doubt_m(self, shot: Shot, pixel: Array) -> float:

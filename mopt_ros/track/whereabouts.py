@@ -21,6 +21,7 @@ from mopt_ros.track.fusion import Fusion, Glimpse
 # For a thing that moves: the error of its followed point, and of the height of the ground under
 # it, which without a DEM grows with the range.
 _FOLLOWED_SIGMA_M, _GROUND_SIGMA_M, _UNSURVEYED_RISE = 0.7, 2.0, 0.03
+_AROUND_SIGMA_M = 2.5
 
 
 class Whereabouts:
@@ -50,6 +51,12 @@ class Whereabouts:
             self._foot = view, view.terrain.draped(place_m)
         return self._foot[1]
 
+    def turned(self, view: View) -> Array:
+        """How much its lean has changed since the first view that counts."""
+        first_m = self._fusion.first_from_m
+        change: Array = view.lean(self.foot_m(view)) + first_m[:2] / first_m[2]
+        return change
+
     def gains_from(self, view: View, by_match: bool) -> bool:
         """Whether an answer in that view would improve the fix."""
         return self._fusion.gains_from(view.pose.position_m - self.foot_m(view), by_match)
@@ -61,7 +68,13 @@ class Whereabouts:
 
     def add(self, answer: Answer) -> None:
         """Takes another view of the standing object."""
-        self._fusion.add(self._glimpse(answer))
+        assert answer.sighting
+        glimpse = self._glimpse(answer)
+        if self._body.is_spot and answer.by_match == self.by_match:
+            # A spot is followed by what lies around it, which may be higher or lower.
+            slip = height_error(self.turned(answer.sighting.view), _AROUND_SIGMA_M)
+            glimpse = replace(glimpse, estimate=glimpse.estimate.widened(slip))
+        self._fusion.add(glimpse)
         if answer.by_match == self.by_match:
             self._took(answer)
 
