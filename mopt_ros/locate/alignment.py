@@ -47,6 +47,8 @@ class Alignment:
     """The share of the blocks' weight that agrees."""
     support: int
     """How many blocks agree that also have one clear match."""
+    unanimity: float
+    """The share that they make up of all blocks with one clear match."""
 
     def differs_from(self, other: Alignment) -> bool:
         """Whether the two put the matched part of the frame in different places."""
@@ -167,6 +169,13 @@ class Aligner:
         moved_m = fit.view.pixel_to_level(pixels, fit.view.terrain.height_m(centres_m)) - centres_m
         moved_cells = np.average(np.linalg.norm(moved_m, axis=1), weights=weights) / cell_m
         alignment = Alignment(
-            fit.view, fit.covariance, flow, view, agreeing, agreement, int(support)
+            fit.view,
+            fit.covariance,
+            flow,
+            view,
+            agreeing,
+            agreement,
+            int(support),
+            support / max(np.count_nonzero(strengths[weights > 0] > _CLEAR), 1),
         )
         return alignment, float(moved_cells)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -57,7 +56,7 @@ class Registrar:
         """The view that the map confirms, or why there is none."""
         aligner = Aligner(self.describer, rectifier, self._chart)
         close = carried.prior.view if carried and carried.is_close else None
-        if close and (found := continued(aligner, close, _tilt_rad(prior))):
+        if close and (found := continued(aligner, prior, close)):
             return found
         if carried and (prior.missing or not thorough):
             outcome = self._search(aligner, carried.prior, thorough=False)
@@ -76,7 +75,7 @@ class Registrar:
                 aligner, self.describer, prior.view, max(reach_m, _NEAR_REACH_M), _NEAR_TURNS
             )
         wider = self._wider(aligner, prior, max(reach_m, _WIDE_REACH_M)) if thorough else None
-        if outcome := confirmed(aligner, near, wider, _tilt_rad(prior)):
+        if outcome := confirmed(aligner, prior, near, wider):
             return outcome
         if not prior.missing and self._charted_share(prior.view, points_m, 0) < 0.3:
             return Unmatched(OFF_THE_MAP)
@@ -121,7 +120,3 @@ class Registrar:
     def _charted_share(self, view: View, points_m: Array, margin_m: float) -> float:
         side_m = float(np.ptp(points_m[:, :2], axis=0).max()) + 2 * margin_m
         return self._chart.coverage(Grid.centred(view.frame, points_m.mean(axis=0), side_m, 16))
-
-
-def _tilt_rad(prior: Prior) -> float:
-    return math.radians(15) if "pitch" in prior.missing else max(float(prior.sigmas[3]), 0.02)
