@@ -234,8 +234,9 @@ def test_a_frame_that_shows_no_part_of_the_map_is_not_matched(flown, locator, sp
     assert (fix.status, fix.reason) == (Status.TELEMETRY, "the frame does not match the map")
 
 
-def test_another_town_is_not_matched(locator, tmp_path):
-    other = FlownTown(6, tmp_path / "other.tif")
+@pytest.mark.parametrize("seed", [6, 12])
+def test_another_town_is_not_matched(locator, tmp_path, seed):
+    other = FlownTown(seed, tmp_path / "other.tif")
     for time_s, pitch_deg in ((0, -90), (30, -45)):
         shot = other.shot(time_s, pitch_deg)
         assert locator.locate(shot.frame, CLICK).status is Status.TELEMETRY

@@ -11,7 +11,6 @@ from mopt_ros.arrays import Array
 from mopt_ros.geometry.terrain import Relief
 from mopt_ros.geometry.view import View
 from mopt_ros.locate.flow import BLOCK, Flow
-from mopt_ros.locate.resection import lowness
 
 # In blocks: wide enough to follow a hillside, but not one building.
 _SMOOTHING, _MARGIN = 1.6, 5
@@ -38,7 +37,6 @@ def with_hills(view: View, flow: Flow, laid: View) -> View:
     hills_m = np.zeros((grid.height, grid.width))
     for tolerance_m in _TOLERANCES_M:
         weights = trust / (1 + ((rises_m - hills_m[y, x]) / tolerance_m) ** 2) ** 2
-        weights *= lowness(rises_m - hills_m[y, x])
         sums = np.zeros((grid.height, grid.width, 2))
         np.add.at(sums, (y, x), np.stack([weights * rises_m, weights], axis=1))
         spread: Array = cv2.GaussianBlur(sums, (0, 0), _SMOOTHING)

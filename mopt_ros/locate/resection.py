@@ -37,30 +37,19 @@ def resect(
     jacobian = whiten @ view.sensitivity(pixels, places_m)
     stiffness = np.diag(1 / sigmas**2)
 
-    def gaps_m(view: View) -> Array:
-        gaps: Array = places_m - view.pixel_to_level(pixels, view.terrain.height_m(places_m))
-        return gaps
+    def errors(view: View) -> Array:
+        gaps = places_m - view.pixel_to_level(pixels, view.terrain.height_m(places_m))
+        whitened: Array = (whiten @ gaps[..., None])[..., 0]
+        return whitened
 
     moved = np.zeros(FREEDOMS)
     for tolerance in _TOLERANCES:
-        gaps = gaps_m(view.moved(moved))
-        error = (whiten @ gaps[..., None])[..., 0]
+        error = errors(view.moved(moved))
         trust = weights / (1 + (error**2).sum(axis=1) / (2 * tolerance) ** 2) ** 2
-        trust *= lowness(-(gaps * lean).sum(axis=1))
         weighted = (jacobian * (trust / _BLOCKS_PER_MEASUREMENT)[:, None, None]).reshape(
             -1, FREEDOMS
         )
         information = weighted.T @ jacobian.reshape(-1, FREEDOMS) + stiffness
         moved += np.linalg.solve(information, weighted.T @ error.ravel() - stiffness @ moved)
     view = view.moved(moved)
-    misses = np.linalg.norm(whiten @ gaps_m(view)[..., None], axis=(1, 2))
-    return Resection(view, np.linalg.inv(information), misses)
-
-
-def lowness(rises_m: Array) -> Array:
-    """Weights that favour matches below a surface over those above it.
-
-    Where roofs and crowns hide most of the ground, a fit would otherwise climb onto them, and
-    people and cars between them would fall short.
-    """
-    return np.where(rises_m > 0, 2 / 3, 4 / 3)
+    return Resection(view, np.linalg.inv(information), np.linalg.norm(errors(view), axis=1))

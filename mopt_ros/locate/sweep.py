@@ -25,8 +25,10 @@ _LOW_M = 9.0
 """MoPT finds lower heights by itself."""
 _HIGHEST_M, _HIGHEST_SHARE = 70.0, 0.7
 _MIN_LEAN = 0.12
-# Votes: above the first, the ground's own match settles it; a level needs the second, and the lead.
-_PLAIN, _CLEAR, _LEAD = 2.6, 1.4, 0.8
+# Votes above which the ground's own match settles it, for an object and for any other spot.
+_OBJECT_PLAIN, _OTHER_PLAIN = 2.2, 1.5
+# A height is taken when it has this vote, and those within a few metres this share of the chances.
+_CLEAR, _NEAR_M, _SURE = 1.4, 5.0, 0.6
 # Before the votes: the odds that an object is high, or any other spot; and the further height
 # that is e times as rare.
 _OBJECT_ODDS, _OTHER_ODDS, _RARER_M, _VOTE_WEIGHT = 0.33, 0.02, 15.0, 2.0
@@ -51,7 +53,8 @@ def find_rise(
     ground_m = view.pixel_to_world(pixel[None])[0]
     low = _votes(match.flow, match.flow_view, pixel, np.linspace(-_LOW_M, _LOW_M, 11)).max()
     span_m = min(_HIGHEST_M, _HIGHEST_SHARE * (view.pose.position_m[2] - ground_m[2])) - _LOW_M
-    if low > _PLAIN or span_m <= 0 or np.hypot(*view.lean(ground_m)) < _MIN_LEAN:
+    is_plain = low > (_OBJECT_PLAIN if is_object else _OTHER_PLAIN)
+    if is_plain or span_m <= 0 or np.hypot(*view.lean(ground_m)) < _MIN_LEAN:
         return Rise()
     steps_m = np.linspace(-0.5, 0.5, 10, endpoint=False) * span_m / _LEVELS
     levels_m = _LOW_M + (np.arange(_LEVELS) + 0.5) * span_m / _LEVELS
@@ -65,7 +68,8 @@ def find_rise(
     usual *= (_OBJECT_ODDS if is_object else _OTHER_ODDS) / usual.sum()
     odds = np.exp(_VOTE_WEIGHT * (votes - low)) * usual
     best = int(odds.argmax())
-    height_m = float(heights_m[best]) if votes[best] > max(_CLEAR, low + _LEAD) else 0.0
+    near = odds[abs(heights_m - heights_m[best]) <= _NEAR_M].sum() / (1 + odds.sum())
+    height_m = float(heights_m[best]) if votes[best] > _CLEAR and near > _SURE else 0.0
     # What holds 95% of the chances. The low heights together have odds of 1.
     gaps_m, odds = abs(np.append(heights_m, 0) - height_m), np.append(odds, 1)
     order = gaps_m.argsort()

@@ -14,7 +14,7 @@ from mopt_ros.arrays import Array
 _WINDOW_S, _PACE_S = 2.0, 0.4
 _STIRRED_M = 1.0
 # One leap may be a slip onto something like it, so a thing moves only once it has gone on twice.
-_ONWARD_M, _ONWARD_STEPS = 0.2, 2
+_ONWARD_M, _ONWARD_STEPS = 0.15, 2
 _LEAP_M = 2.5
 
 
@@ -24,7 +24,7 @@ class Motion:
     def __init__(self, time_s: float, lean: Array, slack_m: float) -> None:
         self._slack_m = slack_m
         self._track = deque([(time_s, np.zeros(2), lean)])
-        self._onward_m: list[float] = []
+        self._onward_m: list[Array] = []
         self.is_moving = False
         self.has_leapt = False
         """Whether it is well off its place, and may yet prove to be moving or mistaken."""
@@ -44,11 +44,12 @@ class Motion:
         self.velocity_m_s = (total_m - recent_m) / max(time_s - recent_s, 1e-3)
         still_m = _STIRRED_M + self._slack_m * float(np.hypot(*(lean - start_lean)))
         moved_m = float(np.hypot(*(total_m - start_m)))
+        way = (total_m - start_m) / max(moved_m, 1e-6)
         if self.is_moving:
             self.is_moving = moved_m > still_m / 2 or time_s - start_s < _WINDOW_S
         elif moved_m <= still_m:
             self._onward_m.clear()
-        elif not self._onward_m or moved_m > self._onward_m[-1] + max(_ONWARD_M, moved_m / 10):
-            self._onward_m.append(moved_m)
+        elif not self._onward_m or (total_m - self._onward_m[-1]) @ way > _ONWARD_M + moved_m / 20:
+            self._onward_m.append(total_m)
             self.is_moving = len(self._onward_m) > _ONWARD_STEPS
         self.has_leapt = not self.is_moving and moved_m > max(still_m, _LEAP_M)
