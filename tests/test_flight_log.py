@@ -24,7 +24,8 @@ FIX = Fix(
 )  # fmt: skip
 # As format 1 has it. Later versions must go on reading this.
 FORMAT_1 = """{"kind": "mopt_ros flight log", "format": 1, "map": "map.tif", "source": "ros"}
-{"time": "2027-01-04T12:00:00.000+00:00", "stamp_s": 5.0, "id": "a", "text": "a van", "state": \
+{"time": "2027-01-04T12:00:00.000+00:00", "stamp_s": 5.0, "prompt": 1, \
+"id": "a", "text": "a van", "state": \
 "first", "simulated": false, "fix": {"status": "matched", "reason": "", "position": {"lat": 48, \
 "lon": 11, "radius95_m": 3, "covariance_m2": [4, 1, 2], "altitude_m": 500, "altitude_datum": \
 "sea_level"}, "confidence": 0.5, "bounds": [1, 2, 3, 4], "outline": [[48, 11], [48, 11.001], \
@@ -111,9 +112,9 @@ def test_no_answer_is_lost(tmp_path, name, status, torn):
 def test_the_export_has_each_objects_last_fix(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     assert main(["log", "-o", str(tmp_path / "a.csv")]) == 2
-    refusal = Update("a", State.FIRST, Fix.refused("no"))
+    doubtful = Update("a", State.FIRST, replace(FIX, status=Status.AMBIGUOUS))
     ended = at(49, state=State.CANCELLED, is_news=True)
-    updates = [first(), first("=b", 40), refusal, ended, first(lat=30)]
+    updates = [first(), first("=b", 40), doubtful, ended, first(lat=30)]
     path = written(flight_log.default_log_dir(), updates)
     path.write_bytes(path.read_bytes() + b'{"time": "20\0\0')
     for name in ("a.csv", "a.geojson", "a.kml"):
@@ -123,7 +124,7 @@ def test_the_export_has_each_objects_last_fix(tmp_path, monkeypatch, capsys):
     assert [(row["id"], row["lat"][:2], row["state"]) for row in rows] == [
         ("a", "49", "cancelled"),
         ("'=b", "40", "first"),
-        ("a", "", "first"),
+        ("a", "48", "first"),
         ("a", "30", "first"),
     ]
     assert json.loads((tmp_path / "a.geojson").read_text())["features"]

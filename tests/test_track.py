@@ -22,6 +22,7 @@ from mopt_ros.scoring import Truth
 from mopt_ros.sim import Flight, Renderer
 from mopt_ros.track import State, Tracker
 from mopt_ros.track.fusion import Fusion, Glimpse
+from mopt_ros.track.motion import Motion
 from mopt_ros.track.offline import track_flight
 
 CAMERA = Camera.from_hfov(640, 360, 70)
@@ -255,3 +256,47 @@ def test_telemetry_is_averaged_with_no_claim_to_be_surer_and_rtk_is_kept():
     fusion.add(glimpse(1, (7, 0)))
     fusion.add_ray(Estimate(np.zeros(2), round_error(0.3)), Telemetry(position_accuracy_m=0.05))
     assert np.hypot(*fusion.published(round_error(10))[0].place_m) < 0.05
+
+
+def test_a_frame_from_before_a_jump_in_time_does_not_steer_later_ones(orbit, locator):
+    tracker = Tracker(locator)
+    old = tracker.take(1000, orbit.frame(9.5))
+    tracker.take(0, orbit.frame(0))
+    tracker.register(old)
+    tracker.register(tracker.take(0.5, orbit.frame(0.5)))
+    assert tracker.carry(tracker.take(1, orbit.frame(1, lat=None))).is_close
+
+
+def test_a_frame_that_was_skipped_is_linked_to_its_neighbours(orbit, locator):
+    tracker = Tracker(locator)
+    tracker.take(0, orbit.frame(0))
+    tracker.register(tracker.recall(0.25, orbit.frame(0.25)))
+    carried = tracker.carry(tracker.take(0.5, orbit.frame(0.5, lat=None)))
+    pixel = np.array([[320.0, 200]])
+    view, ground_m = carried.prior.view, orbit.view(0.5).points_m(pixel)[0]
+    seen_m = orbit.town.frame.adopted(view.pixel_to_level(pixel, ground_m[2])[0], view.frame)
+    assert (carried.is_close, math.dist(seen_m, ground_m[:2]) < 3) == (True, True)
+
+
+def test_a_spot_on_a_high_roof_does_not_pass_for_moving(flown, locator):
+    shots = {time_s: flown.shot(time_s, -70) for time_s in steps(0, 3, 0.5)}
+    frames = ((time_s, shot.frame) for time_s, shot in shots.items())
+    heard, _ = fly(locator, frames, {0: [("roof", Prompt(point=(700, 420)))]})
+    assert len(heard["roof"]) == len(shots)
+    for _, update in heard["roof"]:
+        assert update.fix.velocity_m_s is None
+        assert_covered(shots[0].truth_at((700, 420)), update.fix, 3)
+
+
+def test_a_creep_is_noticed_without_any_match():
+    motion = Motion(0, np.zeros(2), slack_m=6)
+    for time_s in steps(0.25, 8):
+        motion.add(time_s, np.array([0.1, 0]), np.zeros(2), 0)
+    assert (motion.is_moving, motion.has_strayed) == (False, True)
+
+
+def test_one_leap_onto_a_like_thing_is_not_motion():
+    motion = Motion(0, np.zeros(2), slack_m=6)
+    for time_s, slip_m in ((0.5, 15), (1, 0), (1.5, 0.1)):
+        motion.add(time_s, np.array([slip_m, 0]), np.zeros(2), 0)
+    assert (motion.is_moving, motion.has_leapt) == (False, True)

@@ -10,6 +10,8 @@ from typing import Any
 from mopt_ros.cli.options import require_new
 from mopt_ros.errors import InputError
 
+_RECENT_S = 12 * 3600
+
 
 def add_commands(commands: Any) -> None:
     """Adds the subcommand to argparse's subparsers."""
@@ -17,7 +19,7 @@ def add_commands(commands: Any) -> None:
     log = commands.add_parser("log", help=summary, description=summary)
     log.set_defaults(run=_export)
     log.add_argument(
-        "logs", nargs="*", type=Path, metavar="LOG", help="the newest if none is named"
+        "logs", nargs="*", type=Path, metavar="LOG", help="by default, the last 12 hours' flights"
     )
     log.add_argument("-o", "--output", type=Path, required=True, metavar="FIXES.kml")
     log.add_argument("--all", action="store_true", help="every entry, not each object's last")
@@ -26,29 +28,23 @@ def add_commands(commands: Any) -> None:
 def _export(options: argparse.Namespace) -> None:
     from mopt_ros.files.flight_log import Entry, default_log_dir, read_log
     from mopt_ros.files.results import format_of, write_fixes
-    from mopt_ros.track import State
 
     format_of(options.output)
-    logs = options.logs or sorted(default_log_dir().glob("*.jsonl"), key=_changed)[-1:]
+    logs = options.logs or _recent(default_log_dir())
     if not logs:
         raise InputError(f"there is no flight log in {default_log_dir()}: name one")
     require_new(options.output, *logs)
-    entries: list[Entry] = []
+    kept: dict[object, Entry] = {}
     for path in logs:
-        # An id that is prompted again stands for a new object, so the old one keeps its row.
-        rows: dict[str, int] = {}
         torn = 0
-        for entry in read_log(path):
+        for line, entry in enumerate(read_log(path)):
             if entry is None:
                 torn += 1
-            elif options.all or entry.update.state is State.FIRST or entry.update.id not in rows:
-                if entry.update.fix.position:
-                    rows[entry.update.id] = len(entries)
-                entries.append(entry)
             else:
-                entries[rows[entry.update.id]] = entry
+                kept[path, line if options.all else entry.prompt] = entry
         if torn:
             print(f"{path}: {torn} torn lines were skipped", file=sys.stderr)
+    entries = list(kept.values())
     extra = [
         {
             "text": one.update.text, "state": one.update.state.value, "time": one.time,
@@ -62,5 +58,8 @@ def _export(options: argparse.Namespace) -> None:
     )
 
 
-def _changed(path: Path) -> float:
-    return path.stat().st_mtime
+def _recent(folder: Path) -> list[Path]:
+    """Up to the newest. An agent that is restarted in flight begins a new log."""
+    changed = {path: path.stat().st_mtime for path in sorted(folder.glob("*.jsonl"))}
+    newest = max(changed.values(), default=0)
+    return [path for path, time_s in changed.items() if newest - time_s < _RECENT_S]

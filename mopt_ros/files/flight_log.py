@@ -6,6 +6,7 @@ line that a full disk or a power cut has torn costs that line alone.
 
 from __future__ import annotations
 
+import itertools
 import json
 import math
 import os
@@ -23,6 +24,7 @@ from mopt_ros.errors import InputError
 from mopt_ros.geometry.terrain import Datum
 from mopt_ros.locate.fix import Candidate, Fix, Position, Status
 from mopt_ros.track import State, Update
+from mopt_ros.track.update import FOLLOWED
 
 FORMAT = 1
 _KIND = "mopt_ros flight log"
@@ -40,6 +42,8 @@ class Entry:
     """An update, the computer's time when it was made, and the frame's stamp."""
 
     update: Update
+    prompt: int
+    """Counts the log's prompts. Unlike an id, it is never used again."""
     time: str
     stamp_s: float
     simulated: bool
@@ -56,30 +60,36 @@ class FlightLog:
         self._unwritten: dict[object, str] = {
             "header": json.dumps({"kind": _KIND, "format": FORMAT, **about})
         }
-        self._last: dict[str, tuple[float, Position | None]] = {}
+        self._last: dict[str, tuple[int, float, Position | None]] = {}
+        self._numbers = itertools.count(1)
         self._file: int | None = None
         self._is_torn = False
         self._lock = threading.Lock()
 
-    def add(self, update: Update, stamp_s: float, *, simulated: bool) -> None:
+    def add(
+        self, update: Update, stamp_s: float, *, simulated: bool, followed: bool = True
+    ) -> None:
         """Writes all news, and of an object's other fixes one a second, if it has changed."""
         now, position = time.monotonic(), update.fix.position
+        is_first = update.state is State.FIRST
         with self._lock:
-            last, logged = self._last.get(update.id, (-math.inf, None))
+            number, last, logged = self._last.get(update.id, (0, -math.inf, None))
             if not update.is_news and (now - last < _TRACKED_PERIOD_S or position == logged):
                 return
-            self._last[update.id] = now, position
-            if update.state is State.CANCELLED or position is None:
-                del self._last[update.id]
+            number = next(self._numbers) if is_first else number
+            if update.state is State.CANCELLED:
+                self._last.pop(update.id, None)
+            elif followed and update.fix.status in FOLLOWED:
+                self._last[update.id] = number, now, position
             record = {
                 "time": datetime.now(timezone.utc).isoformat(timespec="milliseconds"),
-                "stamp_s": stamp_s, "id": update.id, "text": update.text, "state": update.state,
-                "simulated": simulated, "fix": asdict(update.fix),
+                "stamp_s": stamp_s, "prompt": number, "id": update.id, "text": update.text,
+                "state": update.state, "simulated": simulated, "fix": asdict(update.fix),
             }  # fmt: skip
-            key = object() if update.state is State.FIRST else (update.id,)
-            self._unwritten.pop(key, None)
-            if len(self._unwritten) < _MAX_UNWRITTEN:
-                self._unwritten[key] = json.dumps(record, default=float)
+            self._unwritten.pop((number, is_first), None)
+            # Refusals leave room for fixes.
+            if len(self._unwritten) < _MAX_UNWRITTEN // (1 if position else 4):
+                self._unwritten[number, is_first] = json.dumps(record, default=float)
             self._write()
 
     def sync(self) -> None:
@@ -160,7 +170,7 @@ def _entry(record: Mapping[str, Any]) -> Entry:
         ),
     }
     update = Update(record["id"], State(record["state"]), Fix(**values), record["text"])
-    return Entry(update, record["time"], record["stamp_s"], record["simulated"])
+    return Entry(update, record["prompt"], record["time"], record["stamp_s"], record["simulated"])
 
 
 def _position(values: Mapping[str, Any] | None) -> Position | None:

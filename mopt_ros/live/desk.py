@@ -15,7 +15,7 @@ from mopt_ros.errors import InputError, MoptError
 from mopt_ros.locate.fix import Status
 from mopt_ros.locate.prompt import Prompt
 from mopt_ros.sources import Capture
-from mopt_ros.track import State, Tracker, Update
+from mopt_ros.track import Tracker, Update
 from mopt_ros.track.tracker import Seen, Started
 
 MAX_PROMPTS_A_SECOND = 20
@@ -101,13 +101,13 @@ class Desk:
                     self._open.remove(job)
 
     def _deliver(self, job: Job, started: Started) -> None:
+        if job.follow:
+            self._tracker.follow(started, job.tell)
+        else:
+            job.tell(started.first)
         with self._lock:
-            if job.follow and not job.is_cancelled:
-                self._tracker.follow(started, job.tell)
-            else:
-                job.tell(started.first)
-                if job.is_cancelled and started.target:
-                    job.tell(started.target.ended(State.CANCELLED, ""))
+            if job.is_cancelled and job.id in self._tracker.ids():
+                job.tell(self._tracker.cancel(job.id))
             job.follow = False
 
     def _answer(self, job: Job) -> Started:

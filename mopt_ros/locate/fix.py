@@ -43,6 +43,14 @@ class Position:
     """Of the ground under an object, or of the camera; unknown without a DEM."""
     altitude_datum: Datum | None = None
 
+    def widened(self, more_m: float) -> Position:
+        """With a radius that is larger by that much, and a covariance to suit."""
+        gain = (1 + more_m / self.radius95_m) ** 2
+        east, across, north = (gain * value for value in self.covariance_m2)
+        return replace(
+            self, radius95_m=self.radius95_m + more_m, covariance_m2=(east, across, north)
+        )
+
 
 @dataclass(frozen=True)
 class Fix:

@@ -40,6 +40,7 @@ class Answer:
     ray: Estimate | None = None
     """The telemetry's own place for the same answer."""
     told: Telemetry = field(default_factory=Telemetry)
+    rise: Rise = field(default_factory=Rise)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,8 +131,10 @@ class Placer:
         fix = replace(fix, reason=remark, camera=camera, disagreement_m=disagreement_m)
         sighting = replace(sighting, view=match.view)
         if status is Status.MATCHED:
-            return Answer(fix, sighting, placed, by_match=True, ray=ray, told=self.prior.told)
-        return Answer(fix, sighting, placed.moved_to(estimate))
+            return Answer(
+                fix, sighting, placed, by_match=True, ray=ray, told=self.prior.told, rise=rise
+            )
+        return Answer(fix, sighting, placed.moved_to(estimate), rise=rise)
 
     def _unconfirmable(self, view: View, ground_m: Array) -> str:
         """Why a place in a matched frame cannot be confirmed; empty if it can."""

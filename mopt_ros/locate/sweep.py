@@ -24,7 +24,7 @@ from mopt_ros.locate.rectify import Rectifier
 _LOW_M = 9.0
 """MoPT finds lower heights by itself."""
 _HIGHEST_M, _HIGHEST_SHARE = 70.0, 0.7
-_MIN_LEAN = 0.12
+_MIN_LEAN = 0.05
 # Votes above which the ground's own match settles it, for an object and for any other spot.
 _OBJECT_PLAIN, _OTHER_PLAIN = 2.2, 1.5
 # A height is taken when it has this vote, and those within a few metres this share of the chances.

@@ -10,14 +10,21 @@ from typing import Any
 
 import cv2
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from rclpy.node import Node
+from rclpy.task import Future
+from std_msgs.msg import Header
 
+import mopt_ros.srv as srv
+from mopt_ros.locate.fix import Fix
 from mopt_ros.locate.locator import Locator
+from mopt_ros.nodes.answers import fix_message
 from mopt_ros.nodes.demo_town import town_map
 from mopt_ros.nodes.process import run_node
 from mopt_ros.nodes.settings import PARAMETERS, Settings
-from mopt_ros.nodes.switchboard import Switchboard
+from mopt_ros.nodes.switchboard import INACTIVE, Switchboard
+from mopt_ros.track import State, Update
 
 # Python's own 5 ms would let a map match hold up each of a tracked frame's many short steps.
 _SWITCH_INTERVAL_S = 0.0005
@@ -34,6 +41,10 @@ class AgentNode(LifecycleNode):  # type: ignore[misc]
         self._settings = _declare_settings(self)
         self._resources = ExitStack()
         self._switchboard: Switchboard | None = None
+        # It outlives the switchboard, so that no request is left without its reply.
+        self.create_service(
+            srv.Locate, "locate", self._locate, callback_group=ReentrantCallbackGroup()
+        )
 
     def on_configure(self, _: Any) -> Any:
         """Opens the map and loads the models."""
@@ -72,6 +83,21 @@ class AgentNode(LifecycleNode):  # type: ignore[misc]
         return TransitionCallbackReturn.SUCCESS
 
     on_shutdown = on_cleanup
+
+    async def _locate(self, request: Any, response: Any) -> Any:
+        answered, executor = Future(), self.executor
+
+        def reply(fix: Any) -> None:
+            answered.set_result(fix)
+            executor.wake()
+
+        if self._switchboard:
+            self._switchboard.ask(request.prompt, reply)
+        else:
+            refusal = Update(request.prompt.id, State.FIRST, Fix.refused(INACTIVE))
+            reply(fix_message(refusal, Header(), simulated=False))
+        response.fix = await answered
+        return response
 
 
 def _declare_settings(node: Node) -> Settings:

@@ -15,7 +15,7 @@ from mopt_ros.live.newest import Newest
 from mopt_ros.live.pursuit import Pursuit
 from mopt_ros.locate.locator import Locator
 from mopt_ros.nodes import qos
-from mopt_ros.nodes.answers import fix_message, state_message
+from mopt_ros.nodes.answers import state_message
 from mopt_ros.nodes.outputs import Outputs
 from mopt_ros.sources import Input, Recorder
 from mopt_ros.track import Tracker
@@ -23,6 +23,7 @@ from mopt_ros.track import Tracker
 _PERIOD_S = 0.5
 _QUIET_TICKS = 10
 """A problem is logged once it has lasted this long, since inputs take time to be discovered."""
+_BLIND_TICKS = 3
 _SLOW_SHARE, _SLOW_S = 0.7, 0.2
 _GRAVE = ("image", "camera_info", "flight log", "agent")
 _PARTS = ("agent", "engines", "clock", "prompts", "map", "speed", "flight log")
@@ -43,7 +44,7 @@ class Health:
         self._lacking: dict[str, str] = {}
         self._reliable: list[str] = []
         self._lasted: dict[str, int] = {}
-        self._ticks = self._epoch = self._jumped_tick = 0
+        self._ticks = self._epoch = self._jumped_tick = self._unusable_ticks = 0
         self._state = node.create_publisher(msg.AgentState, "state", qos.LATEST)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._reporter: Newest[None] = Newest("report", self._report)
@@ -80,8 +81,11 @@ class Health:
         now = self._node.get_clock().now()
         problems = self._problems(now.nanoseconds / 1e9)
         is_blind = not self.is_active or problems.get("image", "").startswith("stale")
+        why = "the camera has stopped" if self.is_active else "the agent is not active"
+        self._unusable_ticks = self._unusable_ticks + 1 if self._pursuit.unusable else 0
+        if self._unusable_ticks > _BLIND_TICKS and not is_blind:
+            is_blind, why = True, "the camera's frames are unusable"
         if is_blind:
-            why = "the camera has stopped" if self.is_active else "the agent is not active"
             self._outputs.tell(self._tracker.lose_all(why))
         sentences = {part: f"{_NAMES.get(part, part)}: {what}" for part, what in problems.items()}
         self._log_changes(sentences)
@@ -89,9 +93,7 @@ class Health:
         simulated, seen = self._outputs.is_simulated(frame), self._pursuit.latest
         state = state_message(header, None if is_blind or not seen else self._tracker.carry(seen))
         state.simulated, state.problems = simulated, list(sentences.values())
-        state.objects = [
-            fix_message(update, frame, simulated=simulated) for update in self._tracker.objects()
-        ]
+        state.objects = self._outputs.objects()
         self._state.publish(state)
         if self._ticks % 2:
             statuses = self._statuses(problems, len(state.objects))

@@ -21,6 +21,7 @@ from mopt_ros.nodes.settings import Settings
 from mopt_ros.sources import Capture, seconds
 from mopt_ros.track import State, Tracker, Update
 from mopt_ros.track.tracker import Seen
+from mopt_ros.track.update import FOLLOWED
 
 
 class Outputs:
@@ -31,6 +32,7 @@ class Outputs:
         folder = Path(settings.log_dir).expanduser() if settings.log_dir else default_log_dir()
         self.log = FlightLog(folder, {"map": settings.map, "source": settings.source})
         self.header = Header()
+        self._headers: dict[str, Header] = {}
         self._latest_id = ""
         self._lock = threading.RLock()
         self._pictures = Pictures(node)
@@ -68,6 +70,10 @@ class Outputs:
             for update in updates:
                 messages.append(self.recorded(update, header))
                 self._object.publish(messages[-1])
+                if update.state is State.CANCELLED:
+                    self._headers.pop(update.id, None)
+                elif update.fix.status in FOLLOWED:
+                    self._headers[update.id] = header
                 if update.is_news:
                     self._answer.publish(messages[-1])
                 if update.state is State.FIRST:
@@ -76,13 +82,20 @@ class Outputs:
                     self._object_navsat.publish(position_as_navsat(update.fix.position, header))
         return messages
 
-    def recorded(self, update: Update, header: Header) -> msg.ObjectFix:
+    def recorded(self, update: Update, header: Header, *, followed: bool = True) -> msg.ObjectFix:
         """The update's message, once it is in the logs."""
         simulated = self.is_simulated(header)
-        self.log.add(update, seconds(header.stamp), simulated=simulated)
+        self.log.add(update, seconds(header.stamp), simulated=simulated, followed=followed)
         if update.is_news:
             self._node.get_logger().info(_summary(update, simulated=simulated))
         return fix_message(update, header, simulated=simulated)
+
+    def objects(self) -> list[msg.ObjectFix]:
+        """Each object's best fix, under the header of the frame that last told of it."""
+        headed = ((one, self._headers.get(one.id, self.header)) for one in self._tracker.objects())
+        return [
+            fix_message(one, header, simulated=self.is_simulated(header)) for one, header in headed
+        ]
 
     def is_simulated(self, header: Header) -> bool:
         """Whether the map or this frame is the generated town's, or comes from a simulator."""

@@ -16,6 +16,8 @@ from rclpy.signals import SignalHandlerOptions
 from mopt_ros.errors import MoptError
 from mopt_ros.nodes.launch_plan import NAMESPACE, REFUSED
 
+_LAST_SPINS = 100
+
 
 def run_node(
     name: str, serve: Callable[[Any], AbstractContextManager[object]], kind: Any = Node
@@ -42,7 +44,9 @@ def run_node(
         with serve(node):
             spinning = True
             while not stopping:
-                executor.spin_once(timeout_sec=0.2)  # Python handles signals only between waits
+                _spin_once(executor, node)
+        for _ in range(_LAST_SPINS):  # These send the replies that closing has made.
+            _spin_once(executor, node, 0)
     except KeyboardInterrupt:
         pass
     except MoptError as error:
@@ -51,3 +55,13 @@ def run_node(
     finally:
         rclpy.try_shutdown()
     return 0
+
+
+def _spin_once(executor: SingleThreadedExecutor, node: Node, timeout_s: float = 0.2) -> None:
+    """Python handles signals only between waits, so they are short."""
+    try:
+        executor.spin_once(timeout_sec=timeout_s)
+    except MoptError:
+        raise
+    except Exception as error:  # rclpy itself raises for a lifecycle request that is out of turn
+        node.get_logger().error(f"A callback failed: {error!r}")

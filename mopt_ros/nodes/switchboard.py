@@ -11,13 +11,10 @@ from typing import Any
 
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Point, PointStamped
-from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
-from rclpy.task import Future
 from std_msgs.msg import Header, String
 
 import mopt_ros.msg as msg
-import mopt_ros.srv as srv
 from mopt_ros.errors import InputError
 from mopt_ros.live.desk import Desk, Job
 from mopt_ros.live.pursuit import Pursuit
@@ -33,6 +30,7 @@ from mopt_ros.nodes.settings import Settings
 from mopt_ros.sources import Recorder, inputs_of, seconds
 from mopt_ros.track import State, Tracker, Update
 
+INACTIVE = "the agent is not active: activate its lifecycle node"
 _FOREIGN_CAMERA = (
     "frames from another camera are arriving, but the map is the generated town's: start the "
     "agent with map:=PATH"
@@ -88,7 +86,7 @@ class Switchboard:
 
     def _listen_to_operator(self) -> None:
         for kind, topic, callback in (
-            (msg.Prompt, "prompt", self._on_prompt),
+            (msg.Prompt, "prompt", self.ask),
             (String, "prompt/text", self._on_text),
             (PointStamped, "prompt/click", self._on_click),
             (Point, "prompt/rqt_click", self._on_rqt_click),
@@ -97,10 +95,6 @@ class Switchboard:
             (Time, "hold", lambda stamp: self._recorder.hold(seconds(stamp))),
         ):
             self._health.needs_reliable(self._listen(kind, topic, callback, qos.PROMPTS))
-        service = self._node.create_service(
-            srv.Locate, "locate", self._on_request, callback_group=ReentrantCallbackGroup()
-        )
-        self._stack.callback(self._node.destroy_service, service)
 
     def _listen(self, kind: Any, topic: str, callback: Callable[[Any], None], profile: Any) -> str:
         subscription = self._node.create_subscription(kind, topic, callback, profile)
@@ -115,14 +109,14 @@ class Switchboard:
             self._pursuit.offer(capture)
 
     def _on_text(self, message: String) -> None:
-        self._on_prompt(msg.Prompt(text=message.data))
+        self.ask(msg.Prompt(text=message.data))
 
     def _on_click(self, message: PointStamped) -> None:
         point = [message.point.x, message.point.y]
-        self._on_prompt(msg.Prompt(point=point, stamp=message.header.stamp))
+        self.ask(msg.Prompt(point=point, stamp=message.header.stamp))
 
     def _on_rqt_click(self, message: Point) -> None:
-        self._on_prompt(msg.Prompt(point=[message.x, message.y]))
+        self.ask(msg.Prompt(point=[message.x, message.y]))
 
     def _on_cancel(self, message: String) -> None:
         try:
@@ -130,20 +124,10 @@ class Switchboard:
         except InputError as error:
             self._node.get_logger().warning(f"Cannot cancel: {error}"[:300])
 
-    async def _on_request(self, request: Any, response: Any) -> Any:
-        answered, executor = Future(), self._node.executor
-
-        def reply(fix: msg.ObjectFix) -> None:
-            answered.set_result(fix)
-            executor.wake()
-
-        self._on_prompt(request.prompt, reply)
-        response.fix = await answered
-        return response
-
-    def _on_prompt(
+    def ask(
         self, message: msg.Prompt, reply: Callable[[msg.ObjectFix], None] | None = None
     ) -> None:
+        """Takes a prompt. With `reply`, the answer goes there alone, and nothing is followed."""
         name = message.id[:MAX_ID_CHARACTERS] or self._new_id()
         header = Header(stamp=self._node.get_clock().now().to_msg())
 
@@ -151,13 +135,13 @@ class Switchboard:
             if update.fix.status is Status.AMBIGUOUS:
                 self._recorder.hold(seconds(header.stamp))  # The operator may choose another.
             if reply:
-                reply(self._outputs.recorded(update, header))
+                reply(self._outputs.recorded(update, header, followed=False))
             else:
                 self._outputs.tell([update], header)
 
         try:
             if not self.is_active:
-                raise InputError("the agent is not active: activate its lifecycle node")
+                raise InputError(INACTIVE)
             capture = self._recorder.capture(seconds(message.stamp))
             header = header_of(capture)
             # Any kept frame counts: the operator may have been looking at the other camera.

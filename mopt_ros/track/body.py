@@ -9,9 +9,10 @@ import numpy as np
 
 from mopt_ros.arrays import Array, Box
 from mopt_ros.geometry.view import View
-from mopt_ros.locate.inspection import Sighting, extent_m
+from mopt_ros.locate.inspection import extent_m
+from mopt_ros.locate.placing import Answer
 from mopt_ros.locate.report import frame_box
-from mopt_ros.locate.verify import MOVABLE_M, Placed
+from mopt_ros.locate.verify import MOVABLE_M
 
 # MoPT's cells are too coarse to outline anything smaller.
 _TINY_M = 2.5
@@ -29,21 +30,35 @@ class Body:
     is_spot: bool
     """Whether the answer is a clicked spot, and not the object's centre."""
     is_fixture: bool
-    """Whether the map shows it, so that it cannot move."""
+    """Whether the map shows it, so that it is taken to stand."""
+    doubt_m: float = 0.0
+    """How much higher than `top_m` a clicked spot may be."""
 
     @classmethod
-    def of(cls, sighting: Sighting, placed: Placed, box: Box | None, by_match: bool) -> Body:
-        """`box` is the one that the frame shows."""
-        is_spot, outline_m = sighting.prompt.is_click, placed.outline_m
-        box_m = sighting.question.box_m
+    def of(cls, answer: Answer) -> Body:
+        """For an answer that has a position."""
+        assert answer.sighting
+        assert answer.placed
+        sighting, placed, rise, box = (
+            answer.sighting,
+            answer.placed,
+            answer.rise,
+            answer.fix.frame_box,
+        )
+        is_spot, outline_m, box_m = (
+            sighting.prompt.is_click,
+            placed.outline_m,
+            sighting.question.box_m,
+        )
         if box_m is not None and extent_m(box_m) < _TINY_M:
             return cls(box_m - box_m.mean(axis=0), 0, is_spot, is_fixture=False)
+        is_fixture, doubt_m = rise.height_m > 0, 2 * rise.sigma_m
         if outline_m is None or box is None:
-            return cls(None, 0, is_spot, is_fixture=False)
-        is_fixture = by_match and sighting.finding.on_map >= 0.5
-        is_fixture &= extent_m(outline_m) >= MOVABLE_M
-        top_m = _fitted_top_m(sighting.view, outline_m, box)
-        return cls(outline_m - placed.estimate.place_m, top_m, is_spot, is_fixture)
+            return cls(None, rise.height_m, is_spot, is_fixture, doubt_m)
+        is_charted = answer.by_match and sighting.finding.on_map >= 0.5
+        is_fixture |= is_charted and extent_m(outline_m) >= MOVABLE_M
+        top_m = rise.height_m or _fitted_top_m(sighting.view, outline_m, box)
+        return cls(outline_m - placed.estimate.place_m, top_m, is_spot, is_fixture, doubt_m)
 
     @property
     def is_small(self) -> bool:
@@ -60,7 +75,9 @@ class Body:
         """A bound on the followed point's height. Past it, a shift is motion and not parallax."""
         if self.is_fixture:
             return _TALLEST_M
-        return _TALLEST_SMALL_M if self.is_small else 2 * _TALLEST_SMALL_M + self.top_m
+        return self.doubt_m + (
+            _TALLEST_SMALL_M if self.is_small else 2 * _TALLEST_SMALL_M + self.top_m
+        )
 
     def patch_m(self, pixel_m: float) -> Array:
         """The patch to follow, as two half-axes in columns, for frames with pixels of that size."""

@@ -24,11 +24,23 @@ class Motion:
     def __init__(self, time_s: float, lean: Array, slack_m: float) -> None:
         self._slack_m = slack_m
         self._track = deque([(time_s, np.zeros(2), lean)])
+        self._settled = self._track[0]
         self._onward_m: list[Array] = []
         self.is_moving = False
         self.has_leapt = False
         """Whether it is well off its place, and may yet prove to be moving or mistaken."""
         self.velocity_m_s: Array = np.zeros(2)
+
+    @property
+    def has_strayed(self) -> bool:
+        """Whether it has left the place where it was settled, however slowly."""
+        (_, start_m, start_lean), (_, total_m, lean) = self._settled, self._track[-1]
+        allowed_m = _LEAP_M + self._slack_m * np.hypot(*(lean - start_lean))
+        return bool(np.hypot(*(total_m - start_m)) > allowed_m)
+
+    def settle(self) -> None:
+        """Its place is known, as of the last frame."""
+        self._settled = self._track[-1]
 
     def add(self, time_s: float, slip_m: Array, lean: Array, height_m: float) -> None:
         """Takes the slip since the frame before, of a point taken to be `height_m` up."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections import deque
 from dataclasses import dataclass, replace
@@ -59,6 +60,12 @@ class Navigator:
         """The newest frame with whole telemetry, for when that stops."""
         self._corrected: _Anchor | None = None
         self._corrections: deque[Array] = deque(maxlen=_CORRECTIONS)
+
+    def copy(self) -> Navigator:
+        """One that goes its own way from here."""
+        other = copy.copy(self)
+        other._corrections = self._corrections.copy()
+        return other
 
     def matched(self, moment: Moment, match: Alignment) -> None:
         """Takes a frame's match, unless a later frame's is known."""

@@ -63,8 +63,10 @@ class Odometry:
         self._latest: Array = np.empty(0)
         self._latest_s = 0.0
 
-    def link(self, time_s: float, picture: Pyramid, camera: Camera) -> Link:
-        """The next frame's link."""
+    def link(
+        self, time_s: float, picture: Pyramid, camera: Camera, start: Link | None = None
+    ) -> Link:
+        """The next frame's link. One that follows on no other gets `start`, or a new chain."""
         grey = cv2.cvtColor(picture.at_least(_WIDTH_PX), cv2.COLOR_RGB2GRAY)
         camera = camera.resized(grey.shape[1], grey.shape[0])
         key, link, shift = self._key, None, 0.0
@@ -72,7 +74,7 @@ class Odometry:
             link, shift = self._follow(key, grey, camera)
         self._latest_s = time_s
         if key is None or link is None or shift > _KEY_SHIFT or time_s - key.time_s > _KEY_AGE_S:
-            link = link or Link.alone()
+            link = link or start or Link.alone()
             self._key = self._new_key(time_s, link, grey, camera)
         return link
 

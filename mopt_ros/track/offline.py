@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 
 from mopt_ros.errors import InputError, MapError
 from mopt_ros.locate.fix import Fix
@@ -11,7 +12,7 @@ from mopt_ros.locate.frame import Frame
 from mopt_ros.locate.locator import Locator
 from mopt_ros.locate.prompt import Prompt
 from mopt_ros.track.tracker import MATCH_PERIOD_S, Seen, Started, Tracker
-from mopt_ros.track.update import Update
+from mopt_ros.track.update import State, Update
 
 
 def track_flight(
@@ -20,27 +21,36 @@ def track_flight(
     on_frame: Callable[[float, Frame, list[Update]], None] | None = None,
 ) -> dict[str, Fix]:
     """Each prompt's last fix, by id, for frames with their times and the prompts made on them."""
-    tracker, fixes, matched_s = Tracker(locator), {}, -math.inf
+    tracker, matched_s = Tracker(locator), -math.inf
+    fixes: dict[str, Fix] = {}
     for time_s, frame, prompts in frames:
-        seen = tracker.take(time_s, frame)
         # A little early, so that frames a period apart are all matched whatever their rounding.
         is_due = bool(fixes) and abs(time_s - matched_s) >= 0.95 * MATCH_PERIOD_S
-        placer = None
-        if is_due:
-            matched_s = time_s
-            try:
-                placer = tracker.register(seen)
-            except MapError:
-                placer = None  # A damaged part of the map costs the prompts on it, which say so.
-        updates = tracker.see(seen)
-        if placer:
-            tracker.improve(placer, tracker.standing(seen))
-        for name, prompt in prompts:
-            tracker.follow(_start(tracker, name, seen, prompt), updates.append)
-            fixes[name] = updates[-1].fix
+        matched_s = time_s if is_due else matched_s
+        try:
+            seen = tracker.take(time_s, frame)
+        except MapError as error:
+            updates = [Started.refused(name, one, str(error)).first for name, one in prompts]
+        else:
+            updates = _look(tracker, seen, is_due)
+            for name, prompt in prompts:
+                tracker.follow(_start(tracker, name, seen, prompt), updates.append)
+        fixes |= {update.id: update.fix for update in updates if update.state is State.FIRST}
         if on_frame:
             on_frame(time_s, frame, updates)
     return fixes | {update.id: update.fix for update in tracker.objects()}
+
+
+def _look(tracker: Tracker, seen: Seen, is_due: bool) -> list[Update]:
+    """A damaged part of the map adds nothing here. The prompts on it say what is wrong."""
+    with suppress(MapError):
+        if is_due:
+            tracker.register(seen)
+    updates = tracker.see(seen)
+    with suppress(MapError):
+        if seen.placer:
+            tracker.improve(seen.placer, tracker.standing(seen))
+    return updates
 
 
 def _start(tracker: Tracker, name: str, seen: Seen, prompt: Prompt) -> Started:

@@ -38,10 +38,9 @@ class Target:
         self, first: Update, answer: Answer, moment: Moment, picture: Pyramid, map_error: Array
     ) -> None:
         assert answer.sighting
-        assert answer.placed
         view, pixel = answer.sighting.view, answer.sighting.prompt.anchor
         self.latest = first
-        self._body = Body.of(answer.sighting, answer.placed, answer.fix.frame_box, answer.by_match)
+        self._body = Body.of(answer)
         self._where = Whereabouts(answer, self._body, map_error)
         self._height_m = 0.0
         """Of the followed point."""
@@ -75,8 +74,13 @@ class Target:
         self._sure_s = moment.time_s
         if self._motion.is_moving:
             self._where.moved(shot.carried, pixel, self._height_m, self._motion.velocity_m_s)
-        elif self._where.fix.velocity_m_s:
+        elif self._where.fix.velocity_m_s or (
+            self._motion.has_strayed and not shot.carried.is_close
+        ):
             self._where.moved(shot.carried, pixel, self._height_m, None)
+            self._motion.settle()
+        elif shot.carried.is_close:
+            self._motion.settle()  # Matched views watch for a creep themselves.
         fix = replace(
             self._where.fix,
             frame_point=tuple(pixel.tolist()),
@@ -90,6 +94,10 @@ class Target:
     def ended(self, state: State, reason: str) -> Update:
         """Lost or cancelled, at its last known place."""
         fix = self._where.fix
+        if fix.velocity_m_s and fix.position and state is State.LOST:
+            speed_m_s = math.hypot(*fix.velocity_m_s)
+            reason += f"; it was moving at {speed_m_s:.0f} m/s, and is no longer there"
+            fix = replace(fix, position=fix.position.widened(speed_m_s * 2 * _PATIENCE_S))
         reasons = "; ".join(filter(None, (reason, fix.reason)))
         fix = replace(fix, reason=reasons, frame_point=None, frame_box=None, camera=None)
         self.latest = Update(self.latest.id, state, fix, self.latest.text)
@@ -159,9 +167,14 @@ class Target:
         if follower is None:
             return placed if certain and spot else None
         if certain and self._is_charted:
+            # A bus or a boat may be on the map, and leave all the same.
             if spot and shot.moment.time_s // 1 != self.seen_s // 1:
-                follower.renew(spot)
-                follower.remember(spot, self._lean(view))
+                lean = self._lean(view)
+                if not (
+                    follower.follow(spot, 0, turning=False) or follower.find_again(spot, lean, 0)
+                ):
+                    return None
+                follower.remember(spot, lean)
             return placed if spot else None
         found = self._followed(shot, follower)
         if found is None and spot and not self._motion.is_moving:
@@ -223,7 +236,9 @@ class Target:
         return self.ended(State.LOST, "lost: hidden or changed" if in_view else "lost: out of view")
 
     def _restart_motion(self, time_s: float, view: View) -> None:
-        self._motion = Motion(time_s, self._lean(view), _SLACK_M + self._body.top_m)
+        self._motion = Motion(
+            time_s, self._lean(view), _SLACK_M + self._body.top_m + self._body.doubt_m
+        )
 
     def _seat(self, view: View, pixel: Array) -> None:
         """Sets the followed point's height so that this pixel's ray passes over the place."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from mopt_ros.arrays import Array
 from mopt_ros.locate.alignment import Alignment
-from mopt_ros.locate.fix import Fix, Status
+from mopt_ros.locate.fix import Fix
 from mopt_ros.locate.frame import Frame
 from mopt_ros.locate.locator import Locator
 from mopt_ros.locate.placing import Answer, Placer
@@ -19,9 +19,9 @@ from mopt_ros.locate.prompt import Prompt
 from mopt_ros.locate.pyramid import Pyramid
 from mopt_ros.track.moment import Moment, Shot
 from mopt_ros.track.navigator import Navigator
-from mopt_ros.track.odometry import Link, Odometry
+from mopt_ros.track.odometry import MAX_GAP_S, Link, Odometry
 from mopt_ros.track.target import Target
-from mopt_ros.track.update import State, Update
+from mopt_ros.track.update import FOLLOWED, State, Update
 
 MATCH_PERIOD_S = 1.0
 """How often a frame is matched to the map."""
@@ -80,10 +80,16 @@ class Tracker:
 
     def recall(self, time_s: float, frame: Frame) -> Seen:
         """An earlier frame, whether or not it was taken."""
+        picture = Pyramid(frame.image)
         with self._lock:
             link = next((one.link for one in self._moments if one.time_s == time_s), None)
+            nearest = min(self._pictures, key=lambda one: abs(one[0].time_s - time_s), default=None)
+        if link is None and nearest and abs(nearest[0].time_s - time_s) <= MAX_GAP_S:
+            odometry = Odometry()
+            odometry.link(0, nearest[1], nearest[0].camera, start=nearest[0].link)
+            link = odometry.link(0, picture, frame.camera)
         moment = Moment(time_s, link or Link.alone(), self._locator.prior(frame))
-        return Seen(frame, moment, Pyramid(frame.image))
+        return Seen(frame, moment, picture)
 
     def see(self, seen: Seen) -> list[Update]:
         """Looks for every object in the frame that was taken last."""
@@ -96,7 +102,7 @@ class Tracker:
     def carry(self, seen: Seen) -> Carried | None:
         """The best view of a frame that is known without matching it."""
         with self._lock:
-            return self._navigator.carry(seen.moment)
+            return self._navigator_for(seen.moment).carry(seen.moment)
 
     def is_astray(self, seen: Seen) -> bool:
         """Whether no recent match says where the frame is, so that it is worth seeking far."""
@@ -106,13 +112,13 @@ class Tracker:
     def register(self, seen: Seen, *, thorough: bool = True) -> Placer:
         """Matches a frame to the map, once. Slow."""
         if seen.placer is None:
-            navigator, carried = self._navigator, self.carry(seen)
+            carried = self.carry(seen)
             if carried and carried.age_s is None and not seen.moment.prior.missing:
                 carried = None  # It is this frame's own telemetry.
             seen.placer = self._locator.register(seen.frame, carried, thorough=thorough)
             if isinstance(seen.placer.match, Alignment):
                 with self._lock:
-                    navigator.matched(seen.moment, seen.placer.match)
+                    self._navigator_for(seen.moment).matched(seen.moment, seen.placer.match)
         return seen.placer
 
     def standing(self, seen: Seen) -> list[tuple[Target, Array]]:
@@ -193,11 +199,17 @@ class Tracker:
             self._moments: deque[Moment] = deque(maxlen=_MAX_KEPT)
             self._pictures: deque[tuple[Moment, Pyramid]] = deque()
 
+    def _navigator_for(self, moment: Moment) -> Navigator:
+        """A frame that is linked to no recent one, as before a jump in time, steers nothing."""
+        if any(one.link.chain == moment.link.chain for one in reversed(self._moments)):
+            return self._navigator
+        return self._navigator.copy()
+
     def _shot(self, moment: Moment, picture: Pyramid) -> Shot | None:
         carried = self._navigator.carry(moment)
         return carried and Shot(moment, picture, carried)
 
     def _target(self, first: Update, answer: Answer, seen: Seen) -> Target | None:
-        if answer.fix.status not in (Status.MATCHED, Status.TELEMETRY):
+        if answer.fix.status not in FOLLOWED:
             return None
         return Target(first, answer, seen.moment, seen.picture, self._locator.map_error)

@@ -5,7 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum
 
-from mopt_ros.locate.fix import Fix
+from mopt_ros.locate.fix import Fix, Status
+
+FOLLOWED = (Status.MATCHED, Status.TELEMETRY)
+"""An ambiguous answer is not followed, since it may be of the wrong object."""
 
 
 class State(str, Enum):
