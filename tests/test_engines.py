@@ -8,21 +8,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from test_export import tiny
+from tiny_bundle import INPUTS, write_tiny_bundle
 
 from mopt_ros.engines import Bundle, Engines, cache, default_bundle_dir, find_bundle
 from mopt_ros.engines.bundle import FORMAT
 from mopt_ros.engines.onnx_backend import OnnxSession, session_options
 from mopt_ros.engines.reference import TOLERANCES, find_mismatch
 from mopt_ros.errors import BundleError, EngineError, InputError
-from mopt_training.export import write_bundle
-
-INPUTS = tiny().inputs
 
 
 @pytest.fixture
 def small(tmp_path):
-    return write_bundle([tiny()], {}, tmp_path / "small")
+    return write_tiny_bundle(tmp_path / "small")
 
 
 @pytest.fixture
@@ -180,6 +177,7 @@ def test_a_copied_bundle_needs_no_torch(weights, small, monkeypatch):
 def test_a_missing_bundle_is_exported_by_a_child(weights, small, tmp_path, monkeypatch, capfd):
     exporter = tmp_path / "mopt_training/export.py"
     exporter.parent.mkdir()
+    monkeypatch.setattr(cache, "_EXPORT_NEEDS", ())
     exporter.with_name("__init__.py").touch()
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     exporter.write_text("raise SystemExit('no encoder')")

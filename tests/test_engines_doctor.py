@@ -8,12 +8,11 @@ from importlib.metadata import requires
 from pathlib import Path
 
 import pytest
-from test_export import tiny
+from tiny_bundle import write_tiny_bundle
 
 from mopt_ros.cli import doctor, main
 from mopt_ros.engines.onnx_backend import OnnxSession
 from mopt_ros.nodes.launch_plan import plan_launch
-from mopt_training.export import write_bundle
 
 ROOT = Path(__file__).parents[1]
 
@@ -23,7 +22,7 @@ def small(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setitem(sys.modules, "tensorrt", None)
     monkeypatch.setattr(doctor, "_TEGRA_RELEASE", tmp_path / "nv_tegra_release")
-    return write_bundle([tiny()], {}, tmp_path / "small")
+    return write_tiny_bundle(tmp_path / "small")
 
 
 @pytest.fixture
@@ -66,8 +65,7 @@ def test_a_cpu_that_computes_wrongly_is_found(examine, monkeypatch):
 
 
 def test_a_tokenizer_that_the_library_cannot_use_is_found(examine, tmp_path):
-    (tmp_path / "words").write_text("{}")
-    write_bundle([tiny()], {"tokenizer.json": tmp_path / "words"}, tmp_path / "small")
+    write_tiny_bundle(tmp_path / "small", files={"tokenizer.json": "{}"})
     assert "WRONG tokenizers text prompts will fail" in examine()
 
 

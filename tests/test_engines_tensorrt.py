@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import numpy as np
 import onnxruntime
 import pytest
-from test_export import NAMES, tiny
+from tiny_bundle import INPUTS, SHIPPED_GRAPHS, write_tiny_bundle
 
 from mopt_ros.cli import main
 from mopt_ros.engines import Engines, build_engines
@@ -23,9 +23,7 @@ from mopt_ros.engines.tensorrt_build import LADDER, Form, build_plan
 from mopt_ros.engines.tensorrt_cache import KeptEngine
 from mopt_ros.engines.tensorrt_session import TensorRtSession
 from mopt_ros.errors import EngineError
-from mopt_training.export import write_bundle
 
-INPUTS = tiny().inputs
 Status = Enum("Status", ["cudaSuccess", "cudaErrorNoDevice", "cudaErrorStreamCaptureInvalidated"])
 OK = Status.cudaSuccess
 
@@ -184,7 +182,7 @@ class FakeTensorRt:
 
 @pytest.fixture
 def fake(tmp_path, monkeypatch):
-    fake = FakeTensorRt(write_bundle([tiny()], {}, tmp_path / "bundle"))
+    fake = FakeTensorRt(write_tiny_bundle(tmp_path / "bundle"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setitem(sys.modules, "tensorrt", fake)
     monkeypatch.setitem(sys.modules, "cuda.bindings", SimpleNamespace(runtime=fake.cuda))
@@ -250,7 +248,7 @@ def test_engines_are_cached_by_bundle_version_and_gpu(fake, tmp_path):
     lines += build_engines(fake.bundle)
     fake.cuda.processors = 20
     lines += build_engines(fake.bundle)
-    lines += build_engines(write_bundle([tiny(1)], {}, tmp_path / "other"))
+    lines += build_engines(write_tiny_bundle(tmp_path / "other", gain=0.02))
     assert fake.builds == 5
     assert set(lines) == {f"{path} runs in fp16" for path in tmp_path.rglob("*.engine")}
 
@@ -368,7 +366,9 @@ def test_the_fakes_use_nvidias_names():
 
 
 @pytest.mark.parametrize(
-    ("name", "form"), [(name, LADDER[0]) for name in NAMES] + [("mopt", LADDER[-1])], ids=str
+    ("name", "form"),
+    [(name, LADDER[0]) for name in SHIPPED_GRAPHS] + [("mopt", LADDER[-1])],
+    ids=str,
 )
 def test_every_shipped_graph_builds(bundle, name, form):
     trt = pytest.importorskip("tensorrt_rtx")
@@ -385,8 +385,7 @@ def test_a_file_that_tensorrt_cannot_parse_is_named(tmp_path):
 
 @pytest.fixture
 def gpu():
-    from cuda.bindings import runtime
-
+    runtime = pytest.importorskip("cuda.bindings.runtime")
     try:
         return Gpu(runtime)
     except EngineError as error:
@@ -405,7 +404,7 @@ def test_a_cuda_graph_takes_bytes_to_the_gpu_and_back(gpu):
 
 @pytest.mark.skipif(find_spec("tensorrt") is None, reason="needs TensorRT and a GPU")
 @pytest.mark.parametrize("form", LADDER, ids=str)
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", SHIPPED_GRAPHS)
 def test_each_form_agrees_with_pytorch_on_the_gpu(gpu, bundle, name, form):
     import tensorrt
 

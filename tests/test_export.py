@@ -4,8 +4,12 @@ import sys
 import threading
 
 import numpy as np
-import onnx
 import pytest
+from tiny_bundle import SHIPPED_GRAPHS
+
+pytest.importorskip("torch", reason="exporting needs the extra `train`")
+
+import onnx
 import torch
 from torch import nn
 from transformers import Dinov2Model
@@ -33,7 +37,6 @@ from mopt_training.networks.encoders import (
     pretrained,
 )
 
-NAMES = ("descriptor", "text", "mopt", "detector", "ranker")
 IMAGE = np.random.default_rng(0).integers(0, 256, (1, 8, 8, 3), dtype=np.uint8)
 
 
@@ -178,7 +181,7 @@ def typed(bundle, name, precision):
     return model, [(node, types[node.output[0]]) for node in model.graph.node]
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", SHIPPED_GRAPHS)
 def test_tensorrt_gets_static_standard_graphs_whose_sensitive_layers_are_float32(bundle, name):
     halved = {}
     for precision in "fp16", "fp32":
@@ -203,7 +206,7 @@ def test_tensorrt_gets_static_standard_graphs_whose_sensitive_layers_are_float32
     assert all(makers[norm.input[0]] == "Add" for norm in norms)
 
 
-@pytest.mark.parametrize("name", NAMES[:-1])
+@pytest.mark.parametrize("name", SHIPPED_GRAPHS[:-1])
 def test_no_8_bit_weight_can_saturate_a_cpu_without_vnni(bundle, name):
     draft = Draft.of(onnx.load(bundle.directory / bundle.graph(name).onnx_file))
     largest = max(
