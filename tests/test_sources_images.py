@@ -1,7 +1,9 @@
 """Image and CameraInfo messages, on cases worked out by hand."""
 
 import io
+import struct
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image as Photo
@@ -82,13 +84,33 @@ def half_a_jpeg():
         (raw("rgb8", [[0] * 12] * 3), "truncated"),
         (raw("rgb8", [[0] * 4] * 12), "truncated"),
         (raw("nv12", [[0] * 3] * 6, width=3), "cannot be decoded"),
-        (CompressedImage(data=b"junk"), "not a whole JPEG"),
-        (half_a_jpeg(), "not a whole JPEG"),
+        (CompressedImage(data=b"junk"), "damaged, or not a picture"),
+        (half_a_jpeg(), "damaged, or not a picture"),
     ],
 )
 def test_unusable_images_are_refused(message, complaint):
     with pytest.raises(InputError, match=complaint):
         decode_image(message)
+
+
+@pytest.mark.parametrize("padding", [b"", bytes(4096), b"\xff" * 7])
+def test_only_a_jpeg_with_its_end_marker_reaches_the_decoder(monkeypatch, padding):
+    whole = bytes(jpeg(PICTURE).data)
+    # A thumbnail in the header, with an end marker of its own.
+    whole = whole[:2] + b"\xff\xe5" + (len(whole) + 2).to_bytes(2, "big") + whole + whole[2:]
+    np.testing.assert_allclose(decode_image(CompressedImage(data=whole + padding)), PICTURE, atol=2)
+    monkeypatch.setattr(cv2, "imdecode", lambda *_: PICTURE.copy())  # as OpenCV 4.5 fills it in
+    with pytest.raises(InputError, match="damaged"):
+        decode_image(CompressedImage(data=whole[:-20] + padding))
+
+
+@pytest.mark.parametrize("size", [(20_000, 64), (13_000, 13_000), (30_000, 30_000)])
+def test_a_compressed_image_past_the_limit_is_refused_by_its_header(monkeypatch, size):
+    data = bytearray(jpeg(PICTURE).data)
+    struct.pack_into(">HH", data, data.index(b"\xff\xc0") + 5, *size)
+    monkeypatch.delattr(cv2, "imdecode")
+    with pytest.raises(InputError, match="the limit"):
+        decode_image(CompressedImage(data=bytes(data)))
 
 
 def calibration(**fields):

@@ -11,12 +11,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from PIL import ExifTags, Image
 
 from mopt_ros.errors import InputError
 
+DAMAGED = "it is damaged, or not a picture"
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "PPM", "JPEG2000")
 _EXIF_IFD, _GPS_IFD, _TIFF_XMP, _GDAL_METADATA = 0x8769, 0x8825, 700, 42112
 _ALIASES = {"ExifImageWidth": "PixelXDimension", "ExifImageHeight": "PixelYDimension"}
@@ -72,7 +73,17 @@ class Tags:
 def read_tags(path: Path) -> Tags:
     """Reads no pixels. Damaged metadata counts as none."""
     try:
-        with path.open("rb") as file, warnings.catch_warnings():
+        with path.open("rb") as file:
+            return tags_in(file, f"the image {path}")
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        raise InputError(f"cannot read the image {path}: {cause}") from error
+
+
+def tags_in(file: BinaryIO, title: str) -> Tags:
+    """As `read_tags`, from an open file. `title` names the picture in messages."""
+    try:
+        with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             picture: Any = Image.open(file, formats=_FORMATS)
             header_bytes = file.tell()
@@ -81,10 +92,10 @@ def read_tags(path: Path) -> Tags:
                 with suppress(*_DAMAGE):
                     read(picture, values)
     except Image.DecompressionBombError as error:
-        raise InputError(f"the image {path} has more pixels than the limit") from error
+        raise InputError(f"{title} has more pixels than the limit") from error
     except _DAMAGE as error:
-        cause = getattr(error, "strerror", None) or "it is damaged, or not a picture"
-        raise InputError(f"cannot read the image {path}: {cause}") from error
+        cause = getattr(error, "strerror", None) or DAMAGED
+        raise InputError(f"cannot read {title}: {cause}") from error
     # Pillow's size of a TIFF is already turned.
     width, height = picture.size
     if picture.format == "TIFF":

@@ -12,6 +12,7 @@ import numpy as np
 
 from mopt_ros.arrays import Image
 from mopt_ros.errors import InputError
+from mopt_ros.files.images import decompress
 
 # Bytes a pixel, and the conversion to RGB. OpenCV names a Bayer pattern by its second row.
 _ENCODINGS: dict[str, tuple[int, int | None]] = {
@@ -38,8 +39,11 @@ def decode_image(message: Any) -> Image:
     """An Image's or CompressedImage's pixels in RGB order; InputError if it holds no picture."""
     if len(message.data) == 0:
         raise InputError("the image is empty")
+    if not hasattr(message, "encoding"):
+        # CameraInfo describes the pixels as they are stored, whatever an orientation tag says.
+        return decompress(bytes(message.data), f"the compressed image ('{message.format}')")
     try:
-        return _decode_raw(message) if hasattr(message, "encoding") else _decompress(message)
+        return _decode_raw(message)
     except cv2.error as error:
         raise InputError(f"the image cannot be decoded: {error.err}") from error
 
@@ -61,12 +65,3 @@ def _decode_raw(message: Any) -> Image:
     shape, strides = (rows, message.width, channels), (message.step, channels, 1)
     view: Image = np.ndarray(shape, np.uint8, message.data, strides=strides)
     return np.ascontiguousarray(view) if conversion is None else cv2.cvtColor(view, conversion)
-
-
-def _decompress(message: Any) -> Image:
-    # CameraInfo describes the pixels as they are stored, whatever an orientation tag says.
-    flags = cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
-    bgr = cv2.imdecode(np.frombuffer(message.data, np.uint8), flags)
-    if bgr is None:
-        raise InputError(f"the compressed image ('{message.format}') is not a whole JPEG or PNG")
-    return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
