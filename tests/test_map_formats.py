@@ -4,7 +4,10 @@ import functools
 import http.server
 import logging
 import shutil
+import subprocess
+import sys
 import threading
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -15,6 +18,7 @@ import rasterio
 import rasterio.shutil
 from PIL import Image
 from rasterio import Affine
+from rasterio.vrt import WarpedVRT
 
 from mopt_ros.errors import InputError, MapError
 from mopt_ros.geometry.grid import Grid
@@ -294,8 +298,12 @@ def test_an_empty_folder_is_named(tmp_path):
 
 
 @pytest.fixture
-def server(tmp_path):
-    """Serves a map on loopback and notes each request."""
+def server(tmp_path, monkeypatch):
+    """Serves a map on loopback, which no proxy stands before, and notes each request."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    # Some calls into GDAL hold Python's lock, and would wait for this server for ever.
+    monkeypatch.setenv("GDAL_HTTP_TIMEOUT", "1")
     body, requests = GROUND.save(tmp_path / "served.tif").read_bytes(), []
 
     class Handler(http.server.BaseHTTPRequestHandler):
@@ -348,20 +356,60 @@ def test_a_file_that_points_at_the_network_is_refused_without_a_request(tmp_path
     assert not requests
 
 
-@pytest.mark.parametrize("prefix", ["", "/vsicurl/"])
-def test_overviews_on_the_network_are_not_fetched(tmp_path, server, prefix):
-    url, requests = server
-    path = GROUND.save(tmp_path / "map.tif")
-    (tmp_path / "map.tif.aux.xml").write_text(
-        f'<PAMDataset><Metadata domain="OVERVIEWS"><MDI key="OVERVIEW_FILE">{prefix}{url}</MDI>'
+def overviews_at(name):
+    return (
+        f'<PAMDataset><Metadata domain="OVERVIEWS"><MDI key="OVERVIEW_FILE">{name}</MDI>'
         "</Metadata></PAMDataset>"
     )
+
+
+@pytest.mark.parametrize("opened", ["map.tif", "mosaic.vrt"])
+@pytest.mark.parametrize("sidecar", ["ovr", "OVR", "msk", "aux.xml"])
+@pytest.mark.parametrize("prefix", ["", "/vsicurl/"])
+def test_a_sidecar_on_the_network_is_refused(tmp_path, server, prefix, sidecar, opened):
+    url, requests = server
+    GROUND.save(tmp_path / "map.tif")
+    (tmp_path / "mosaic.vrt").write_text(vrt("map.tif"))
+    half = vrt(prefix + url).replace('"384"', '"192"')
+    text = overviews_at(prefix + url) if sidecar == "aux.xml" else half
+    (tmp_path / f"map.tif.{sidecar}").write_text(text)
     with pytest.raises(MapError, match="not a file on this machine"):
-        SatelliteMap(path)
-    (tmp_path / "map.tif.aux.xml").unlink()
-    (tmp_path / "map.tif.ovr").write_text(vrt(prefix + url).replace('"384"', '"192"'))
+        SatelliteMap(tmp_path / opened).read(GROUND.grid(size=60))
+    assert not requests
+
+
+@pytest.mark.parametrize("variable", ["no_proxy", "NO_PROXY"])
+@pytest.mark.parametrize("prefix", ["", "/vsicurl/", "/vsicurl_streaming/"])
+def test_a_host_that_no_check_has_seen_is_not_reached(
+    tmp_path, server, monkeypatch, prefix, variable
+):
+    url, requests = server
+    monkeypatch.delenv(variable.swapcase())
+    with zipfile.ZipFile(tmp_path / "map.zip", "w") as archive:
+        archive.writestr("inner.vrt", vrt(prefix + url))
+    (tmp_path / "map.vrt").write_text(vrt(f"/vsizip/{tmp_path}/map.zip/inner.vrt"))
     with suppress(MapError):
-        SatelliteMap(path).read(GROUND.grid(size=60))
+        SatelliteMap(tmp_path / "map.vrt").read(GROUND.grid(size=60))
+    assert not requests
+    assert subprocess.check_output(["printenv", variable], text=True) == "127.0.0.1\n"
+
+
+def test_a_warped_map_downloads_no_datum_grid(tmp_path, server, monkeypatch):
+    url, requests = server
+    with rasterio.open(GROUND.save(tmp_path / "old.tif"), "r+") as old:
+        old.crs = "EPSG:26710"
+    with rasterio.open(tmp_path / "old.tif") as old, WarpedVRT(old, crs=UTM) as warped:
+        rasterio.shutil.copy(warped, tmp_path / "map.vrt", driver="VRT")
+    monkeypatch.setenv("PROJ_NETWORK", "ON")
+    monkeypatch.setenv("PROJ_NETWORK_ENDPOINT", url)
+    monkeypatch.setenv("PROJ_USER_WRITABLE_DIRECTORY", str(tmp_path))
+    script = """if True:
+        from mopt_ros.maps.satellite import Grid, LocalFrame, SatelliteMap, np
+        ground = SatelliteMap("map.vrt")
+        grid = Grid.centred(LocalFrame(*ground.raster.centre), np.zeros(2), 20, 20)
+        assert ground.read(grid).all()
+    """
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, timeout=60)
     assert not requests
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -77,17 +76,17 @@ def headers_of(name: str) -> list[Header]:
 
 
 class Files:
-    """The open datasets of one raster. GDAL's are for one thread at a time."""
+    """The open datasets of one raster."""
 
     def __init__(self, title: str) -> None:
-        self._title, self._lock = title, threading.RLock()
+        self._title = title
         self._open = lru_cache(maxsize=_OPEN_FILES)(open_dataset)
 
     @contextmanager
     def using(self, name: str) -> Iterator[Any]:
         """A dataset, for this thread alone."""
         try:
-            with self._lock, environment(name):
+            with environment(name):
                 yield self._open(name)
         except FAULTS as error:
             raise MapError(f"{self._title} is damaged: {error.__cause__ or error}") from error
