@@ -160,6 +160,14 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
+def test_a_private_file_stays_private(tmp_path):
+    path = table(tmp_path, "old")
+    path.chmod(0o600)
+    with replacing(path) as partial:
+        partial.write_text("new")
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", 0o600)
+
+
 def fix_at(lat, status=Status.MATCHED):
     square = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * 1e-4 + (lat, 8)
     return Fix(status, position=Position(lat, 8, 4, (1, 0, 1)), confidence=1).outlined(square)

@@ -39,6 +39,14 @@ def test_a_table_of_fixes_keeps_text_as_text(tmp_path):
     ]  # fmt: skip
 
 
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize("name", ["a;=1+1;", "a\t@b", "a\n+1", 'a;"=1"', "a; -b"])
+def test_no_cell_is_a_formula_however_a_spreadsheet_splits_them(name, delimiter):
+    text = format_fixes([("first", Fix.refused(name))], "csv")
+    cells = [cell for row in csv.reader(text.splitlines(), delimiter=delimiter) for cell in row]
+    assert not [cell for cell in cells if cell.lstrip(' "').startswith(tuple("=+@-"))]
+
+
 def test_geojson_is_longitude_first_and_anticlockwise():
     text = format_fixes([("a", fix_at(47))], "geojson", [{"text": "<b>"}])
     point, outline = json.loads(text)["features"]

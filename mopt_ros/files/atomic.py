@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,8 @@ def replacing(path: Path) -> Iterator[Path]:
         target.parent.mkdir(parents=True, exist_ok=True)
         partial.touch()
         try:
+            if target.exists():
+                partial.chmod(target.stat().st_mode | stat.S_IWUSR)
             yield partial
             with partial.open("rb") as file:
                 os.fsync(file.fileno())

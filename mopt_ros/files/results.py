@@ -34,6 +34,8 @@ _KML_COLOURS = {
     Status.AMBIGUOUS: "ffff6eff",
     Status.NONE: "ff5a5aff",
 }
+# Where the comma is the decimal mark, spreadsheets take semicolons to end cells.
+_INNER_FORMULA = re.compile(r'(?<=[;\t\r\n])(?=[ "]*[=+@-])')
 _Record = tuple[dict[str, Any], Fix]
 
 
@@ -97,7 +99,8 @@ def _values(fix: Fix) -> dict[str, Any]:
 def _csv(records: list[_Record]) -> str:
     def cell(name: str, value: Any) -> Any:
         if isinstance(value, str):
-            # Keeps a spreadsheet from running the cell as a formula.
+            # Keeps a spreadsheet from running the cell as a formula, also one that splits it.
+            value = _INNER_FORMULA.sub("'", value)
             return f"'{value}" if re.match(r"\s*([=+@]|-(?![\d.]+$))|[\t\r]", value) else value
         return f"{value:.{_DEGREE_DIGITS}f}" if name in _DEGREES and value is not None else value
 
