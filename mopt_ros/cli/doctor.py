@@ -15,6 +15,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from mopt_ros.cli.options import add_model_options
 from mopt_ros.errors import MoptError
 
 if TYPE_CHECKING:
@@ -44,12 +45,7 @@ def add_commands(commands: Any) -> None:
     summary = "tell what is installed, what will be used and what is wrong"
     command = commands.add_parser("doctor", help=summary, description=summary)
     command.set_defaults(run=_doctor)
-    command.add_argument(
-        "--bundle", type=Path, metavar="DIR", help="models other than the shipped ones"
-    )
-    command.add_argument(
-        "--backend", default="auto", metavar="NAME", help="auto, tensorrt or onnxruntime"
-    )
+    add_model_options(command)
 
 
 def _doctor(options: argparse.Namespace) -> int:

@@ -1,9 +1,11 @@
-"""The options of every subcommand that works on a map."""
+"""What the subcommands that work on a map have in common."""
 
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +13,7 @@ from mopt_ros.errors import InputError
 
 if TYPE_CHECKING:
     from mopt_ros.geometry.terrain import Datum
+    from mopt_ros.locate.fix import Fix
     from mopt_ros.locate.locator import Locator
 
 
@@ -38,13 +41,18 @@ def map_command(
     command.add_argument(
         "--map-accuracy", type=float, metavar="M", help="the map's own error, as a 95%% radius (10)"
     )
+    add_model_options(command)
+    return command
+
+
+def add_model_options(command: Any) -> None:
+    """Adds `--bundle` and `--backend`."""
     command.add_argument(
         "--bundle", type=Path, metavar="DIR", help="models other than the shipped ones"
     )
     command.add_argument(
         "--backend", default="auto", metavar="NAME", help="auto, tensorrt or onnxruntime"
     )
-    return command
 
 
 def open_locator(options: argparse.Namespace, threads: int | None = None) -> Locator:
@@ -70,6 +78,13 @@ def dem_datum(options: argparse.Namespace) -> Datum | None:
     from mopt_ros.geometry.terrain import Datum
 
     return Datum.named(options.dem_datum) if options.dem else None
+
+
+def print_summary(output: Path, fixes: Iterable[tuple[str, Fix]]) -> None:
+    """Says how many of the written fixes have each status."""
+    counts = Counter(fix.status.value for _, fix in fixes)
+    summary = ", ".join(f"{count} {status}" for status, count in counts.most_common())
+    print(f"{output}: {summary or 'no prompts'}", file=sys.stderr)
 
 
 def require_new(output: Path, *inputs: Path | None) -> None:

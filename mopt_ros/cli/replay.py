@@ -6,12 +6,11 @@ import argparse
 import math
 import os
 import sys
-from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mopt_ros.cli.options import map_command, open_locator, require_new
+from mopt_ros.cli.options import map_command, open_locator, print_summary, require_new
 from mopt_ros.errors import InputError
 
 if TYPE_CHECKING:
@@ -85,9 +84,7 @@ def _replay(options: argparse.Namespace) -> int:
             write_fixes(partial, fixes)
         for note in notes:
             print("note:", note, file=sys.stderr)
-        counts = Counter(fix.status.value for _, fix in fixes)
-        summary = ", ".join(f"{count} {status}" for status, count in counts.most_common())
-        print(f"{options.output}: {summary or 'no prompts'}", file=sys.stderr)
+        print_summary(options.output, fixes)
         if film and not film.finish():
             raise InputError(f"cannot write {options.video}: no usable frame, or the disk is full")
     return 0

@@ -12,9 +12,9 @@ import numpy as np
 from mopt_ros.geometry.grid import Grid, box_corners
 from mopt_ros.geometry.local_frame import LocalFrame, distance_m
 from mopt_ros.maps.satellite import SatelliteMap
+from mopt_ros.maps.tiles import WORLD_M
 
 SIZE = 256
-_EQUATOR_M = 40_075_016.686
 _CACHED = 1024  # about 20 MB
 _LOWEST_ZOOM = 8  # a tile is drawn as a plane, which at this zoom is true to a pixel
 
@@ -29,7 +29,7 @@ class Tiles:
         lon = raster.centre[1] + (lon - raster.centre[1] + 180) % 360 - 180
         self.bounds = [[float(lat.min()), float(lon.min())], [float(lat.max()), float(lon.max())]]
         """South-west and north-east. Across the antimeridian a longitude passes 180."""
-        world_m = _EQUATOR_M * math.cos(math.radians(raster.centre[0]))
+        world_m = WORLD_M * math.cos(math.radians(raster.centre[0]))
         finest = math.ceil(math.log2(world_m / SIZE / raster.resolution_m))
         finest = max(finest, _LOWEST_ZOOM)
         whole = math.floor(math.log2(world_m / distance_m(*self.bounds[0], *self.bounds[1])))

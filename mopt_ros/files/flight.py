@@ -122,9 +122,9 @@ class FrameTable:
         return Names(self._rows)
 
 
-def read_prompt_rows(path: Path) -> list[Row]:
+def read_prompt_rows(path: Path, required: Collection[str] = ("id", "file")) -> list[Row]:
     """The rows of `prompts.csv`."""
-    rows = read_table(path, ["id", "file"])
+    rows = read_table(path, required)
     if rows and not any({"x", "x0", "text"} & row.cells.keys() for row in rows):
         raise InputError(f"{path} has no prompts: it needs x,y or x0,y0,x1,y1 or text")
     return rows

@@ -10,8 +10,8 @@ from itertools import chain, pairwise
 from pathlib import Path
 
 from mopt_ros.errors import InputError
-from mopt_ros.files.flight import prompt_of
-from mopt_ros.files.table import Row, read_table
+from mopt_ros.files.flight import prompt_of, read_prompt_rows
+from mopt_ros.files.table import Row
 from mopt_ros.locate.prompt import Prompt
 from mopt_ros.replay.recording import Shot
 
@@ -34,13 +34,11 @@ class PromptTable:
     """`time_s` counts from the first frame. `stamp_s` in its place is by the camera's clock."""
 
     def __init__(self, path: Path) -> None:
-        rows = read_table(path, ["id"])
+        rows = read_prompt_rows(path, ["id"])
         columns = {name for row in rows for name in row.cells}
         timed = [name for name in _COLUMNS if name in columns]
         if rows and len(timed) != 1:
             raise InputError(f"{path} needs one column for the time: time_s or stamp_s")
-        if rows and not {"x", "x0", "text"} & columns:
-            raise InputError(f"{path} has no prompts: it needs x,y or x0,y0,x1,y1 or text")
         self.ids: dict[str, None] = {}
         """In the table's order."""
         self.refusals: dict[str, str] = {}
