@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from mopt_ros.sim import Flight, Renderer, Rendering, Town, write_map
 RATE_HZ = 30
 MAP_ACCURACY_M = 0.5
 """The generated map is exact to its pixel."""
-_SEED = 14
+_SEED = 17
 _HASTE = 3
 """15 m/s, so that a lap's frames fit in 2.4 GB."""
 _KINDS = ("car", "house", "car", "house", "car")
@@ -58,13 +59,14 @@ class Orbit:
         """Its pixels are in memory."""
         return Frame(np.array(self.images[index % self.lap]), self.camera, self.telemetry(index))
 
+    @cached_property
     def things(self) -> list[Thing]:
-        """The three cars and two houses nearest to the middle that the first frame shows."""
-        areas = np.bincount(
-            self.rendering(0).object_ids.ravel(), minlength=len(self.town.objects) + 1
-        )
+        """The three cars and two houses nearest to the middle, of those that stay in view."""
+        views = (self.rendering(index).object_ids for index in range(0, self.lap, self.lap // 12))
+        count = len(self.town.objects) + 1
+        areas = np.min([np.bincount(ids.ravel(), minlength=count) for ids in views], axis=0)
         left = sorted(
-            (one for one in self.town.objects if areas[one.id] > 300),
+            (one for one in self.town.objects if areas[one.id] > 100),
             key=lambda one: float(np.hypot(*one.centre_m)),
         )
         things = []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import itertools
 import os
 import sys
@@ -35,7 +36,7 @@ def main() -> int:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         orbit = Orbit(folder)
-        things = orbit.things()
+        things = orbit.things
         single_m = flight.single_frame_errors_m(orbit, things)
         rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
         stack.callback(rclpy.shutdown)
@@ -50,6 +51,7 @@ def main() -> int:
         agent = stack.enter_context(node_process("agent", namespace, *settings, stderr=log))
         station = stack.enter_context(closing(Station(Node("station", namespace=namespace), orbit)))
         wait("the first match", lambda: station.state.camera_matched, 120)
+        gc.freeze()
         checks = itertools.chain(
             flight.lap(station, orbit, things, single_m),
             flight.clicks(station),

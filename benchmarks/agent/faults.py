@@ -97,7 +97,7 @@ def _recover(station: Station, orbit: Orbit) -> None:
     )
     index, stamp = station.sent[-2]
     rendering = orbit.rendering(index)
-    house = next(one for one in orbit.things() if one.name.startswith("house"))
+    house = next(one for one in orbit.things if one.name.startswith("house"))
     fix, _ = station.ask("check", Prompt(box=rendering.box_of(house.id)), stamp)
     station.cancel("check")
     if fix.status != fix.MATCHED or house.truth.error_m(fix_from_message(fix)) > 5:

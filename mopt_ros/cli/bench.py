@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import argparse
 import re
-from pathlib import Path
 from typing import Any
 
+from mopt_ros.cli.options import add_model_options
 from mopt_ros.errors import InputError
 
 _SIDES_PX = range(240, 8193)
@@ -18,8 +18,7 @@ def add_commands(commands: Any) -> None:
     bench = commands.add_parser("bench", help=summary, description=summary)
     bench.set_defaults(run=_bench)
     bench.add_argument("--size", default="1280x720", metavar="WxH", help="of the frames (1280x720)")
-    bench.add_argument("--bundle", type=Path, metavar="DIR", help="models other than the shipped")
-    bench.add_argument("--backend", default="auto", metavar="NAME", help="tensorrt or onnxruntime")
+    add_model_options(bench)
 
 
 def _bench(options: argparse.Namespace) -> None:

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import argparse
 import json
-import sys
-from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mopt_ros.cli.options import dem_datum, map_command, open_locator, require_new
+from mopt_ros.cli.options import dem_datum, map_command, open_locator, print_summary, require_new
 from mopt_ros.errors import InputError
 
 if TYPE_CHECKING:
@@ -55,9 +53,7 @@ def _batch(options: argparse.Namespace) -> int:
     with replacing(options.output) as partial:
         fixes = _answers(options, frames, rows)
         partial.write_bytes(format_fixes(fixes, kind).encode())
-    counts = Counter(fix.status.value for _, fix in fixes)
-    summary = ", ".join(f"{count} {status}" for status, count in counts.most_common())
-    print(f"{options.output}: {summary or 'no prompts'}", file=sys.stderr)
+    print_summary(options.output, fixes)
     return 0
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -17,6 +18,7 @@ from rclpy.task import Future
 from std_msgs.msg import Header
 
 import mopt_ros.srv as srv
+from mopt_ros.cores import core_count
 from mopt_ros.locate.fix import Fix
 from mopt_ros.locate.locator import Locator
 from mopt_ros.nodes.answers import fix_message
@@ -133,6 +135,7 @@ def _open_locator(settings: Settings, stack: ExitStack) -> Locator:
         dem_datum=settings.dem_datum,
         map_crs=settings.map_crs,
         map_bands=settings.map_bands,
+        threads=max(core_count() - 1, 1),  # One core is for the camera's frames.
     )
 
 
@@ -144,6 +147,7 @@ def _serve(node: AgentNode) -> Iterator[None]:
         node.trigger_configure()
         if node.failure:
             raise node.failure
+        gc.freeze()  # Else each full collection stops all threads to walk through the libraries.
         node.is_started = True
         node.trigger_activate()
         yield
