@@ -17,7 +17,7 @@ demo: setup
 	$(BIN)/python -m mopt_ros.nodes.demo out/demo.jpg
 
 test: setup
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -76,11 +76,9 @@ def _batch(field: Path, folder: Path) -> Iterator[Race]:
     tables = (field / "town/frames.csv", field / "town/clicks.csv")
     ours = _process(*_MOPT, "batch", *tables, "--map", field / TOWN.map, "-o", folder / "ours.csv")
     peer = _process(sys.executable, "-m", "benchmarks.peer_batch", field, folder / "peer.csv")
+    ours_s, peer_s = _in_turn([(ours, peer)])
     yield Race(
-        "batch of the town's clicks, whole process",
-        "XFeat + LighterGlue",
-        *_in_turn([(ours, peer)]),
-        2,
+        "batch of the town's clicks, whole process", "XFeat + LighterGlue", ours_s, peer_s, 2
     )
 
 
@@ -90,7 +88,8 @@ def _one_prompt(field: Path, _: Path) -> Iterator[Race]:
         (partial(locator.locate, frame, prompts[0]), partial(paper, frame.image, prompts[0]))
         for frame, prompts in _prompted(field / "town", "clicks.csv", "point")
     )
-    yield Race("a click on a new frame", "the paper's MoPT at 518 px", *_in_turn(pairs), 8)
+    ours_s, peer_s = _in_turn(pairs)
+    yield Race("a click on a new frame", "the paper's MoPT at 518 px", ours_s, peer_s, 8)
 
 
 def _tracked(_: Path, folder: Path) -> Iterator[Race]:
@@ -151,8 +150,8 @@ def _cold(field: Path, _: Path) -> Iterator[Race]:
     ours = _process(
         *_MOPT, "locate", image, *(f"--{name}={value}" for name, value in flags.items())
     )
-    times = _in_turn([(ours, _process(sys.executable, "-c", _LOAD_DINO))] * 5)
-    yield Race("mopt locate, cold process", "importing torch, loading DINOv2", *times, 2)
+    ours_s, peer_s = _in_turn([(ours, _process(sys.executable, "-c", _LOAD_DINO))] * 5)
+    yield Race("mopt locate, cold process", "importing torch, loading DINOv2", ours_s, peer_s, 2)
 
 
 def main() -> int:

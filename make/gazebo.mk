@@ -6,7 +6,7 @@ GAZEBO := $(VENV)/gazebo
 GAZEBO_INSTALLED := $(GAZEBO)/.installed
 FLY := $(BIN)/python -m mopt_ros.nodes.gazebo_flight --gazebo $(GAZEBO)
 
-.PHONY: sim sim-short sim-setup
+.PHONY: sim sim-short sim-setup gazebo
 
 sim: sim-setup
 	$(FLY) out/sim
@@ -14,7 +14,9 @@ sim: sim-setup
 sim-short: sim-setup
 	$(FLY) --short out/sim-short
 
-sim-setup: setup $(GAZEBO_INSTALLED)
+sim-setup: setup gazebo
+
+gazebo: $(GAZEBO_INSTALLED)
 
 # Harmonic, the Gazebo of ROS 2 Jazzy.
 $(GAZEBO_INSTALLED):

@@ -208,3 +208,9 @@ def test_the_launch_takes_the_agents_arguments_from_the_world(tmp_path):
     ):
         with pytest.raises(InputError, match=message):
             plan_gazebo(given)
+
+
+def test_another_programs_world_is_not_overwritten(tmp_path):
+    (tmp_path / "world.json").write_text('{"mine": 1}')
+    assert main(["world", "-o", str(tmp_path)]) == 2
+    assert [path.name for path in tmp_path.iterdir()] == ["world.json"]

@@ -147,12 +147,17 @@ def test_a_prompt_is_on_the_frame_that_was_on_the_screen(tmp_path):
     [
         ("id,file,x,y\na,a.jpg,1,1", "time_s or stamp_s"),
         ("id,time_s\na,1", "no prompts"),
-        ("id,time_s,text\na,1,car\na,2,bus", "row 3: the id 'a' is used twice"),
     ],
 )
 def test_a_table_that_cannot_be_meant_is_refused(tmp_path, table, complaint):
     with pytest.raises(InputError, match=complaint):
         dealt(tmp_path, table, [0])
+
+
+def test_a_repeated_id_costs_its_own_row(tmp_path):
+    given, refusals = dealt(tmp_path, "id,time_s,text\na,0,car\na,0,bus", [0])
+    assert given == {"a": 0}
+    assert ["row 3: the id 'a' is used twice" in reason for reason in refusals.values()] == [True]
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.avi"])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from benchmarks.agent.flight import Check
 from benchmarks.agent.station import Messages, Station, wait
@@ -41,7 +42,8 @@ def faults(station: Station, orbit: Orbit) -> Iterator[Check]:
     """One after another, in one flight."""
 
     def said(words: str) -> str:
-        return wait(words, lambda: [one for one in station.state.problems if words in one], 10)[0]
+        found = wait(words, lambda: [one for one in station.state.problems if words in one], 10)
+        return str(found[0])
 
     def spoilt(spoil: Callable[[Messages], object], words: str) -> str:
         station.spoil = spoil
@@ -55,7 +57,9 @@ def faults(station: Station, orbit: Orbit) -> Iterator[Check]:
         station.clock_offset_s -= 600
         return said("jumped back")
 
-    causes = {name: lambda one=one: spoilt(*one) for name, one in _SPOILERS.items()}
+    causes: dict[str, Callable[[], str]] = {
+        name: partial(spoilt, *one) for name, one in _SPOILERS.items()
+    }
     causes |= {
         "time jumps back": jump_back,
         f"{_FLOOD} prompts in a second": lambda: _flood(station),

@@ -87,13 +87,14 @@ def lap(
 
 def clicks(station: Station) -> Iterator[Check]:
     """At random places, each on a new frame, while the five objects are still followed."""
-    times_ms = []
+    times_ms, matched = [], 0
     for x, y in np.random.default_rng(0).uniform((80, 120), (1200, 660), (_CLICKS, 2)).tolist():
         fix, took_s = station.ask("click", Prompt(point=(x, y)))
-        times_ms.append(1000 * took_s if fix.status == fix.MATCHED else np.inf)
+        times_ms.append(1000 * took_s if fix.status != fix.NONE else np.inf)
+        matched += fix.status == fix.MATCHED
         station.cancel("click")
         time.sleep(0.7)
-    measured = f"{max(times_ms):.0f} ms (median {np.median(times_ms):.0f})"
+    measured = f"{max(times_ms):.0f} ms (median {np.median(times_ms):.0f}; {matched} matched)"
     yield Check(
         f"click to first fix, slowest of {_CLICKS}", measured, "under 500 ms", max(times_ms) < 500
     )

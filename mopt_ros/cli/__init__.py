@@ -5,15 +5,24 @@ from __future__ import annotations
 import argparse
 import importlib
 import os
-import pkgutil
+import re
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from mopt_ros.errors import InputError, MoptError
 
+_MODULES = (
+    "locating", "tables", "replay", "log", "doctor", "bench", "world", "airsim", "models", "paper",
+)  # fmt: skip
+
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        # As from Python 3.13 on, so that `--box -5,0,90,90` is a value and not an unknown option.
+        self._negative_number_matcher = re.compile(r"-\.?\d")
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message} (see '{self.prog} --help')")
 
@@ -26,10 +35,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         prog="mopt", description="Finds what a drone's operator points at on a satellite map."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for found in pkgutil.iter_modules(__path__):
-        module = importlib.import_module(f"{__name__}.{found.name}")
-        if hasattr(module, "add_commands"):
-            module.add_commands(commands)
+    for name in _MODULES:
+        importlib.import_module(f"{__name__}.{name}").add_commands(commands)
     try:
         options = parser.parse_args(arguments)
         return int(options.run(options) or 0)

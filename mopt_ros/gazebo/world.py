@@ -85,7 +85,7 @@ class World:
         """Fills a new or empty folder, or replaces the files of the world that is in it."""
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            if any(folder.iterdir()) and not (folder / _MANIFEST_FILE).exists():
+            if any(folder.iterdir()) and not _is_world(folder):
                 raise InputError(f"{folder} holds other files than a world: name a new folder")
             # A failure leaves the old world whole.
             with TemporaryDirectory(prefix=".", dir=folder) as name:
@@ -169,3 +169,13 @@ def agent_arguments(folder: Path) -> dict[str, str]:
     except (OSError, ValueError, LookupError, TypeError):
         pass
     raise InputError(f"{folder} is not the folder of a world of this version: run 'mopt world'")
+
+
+def _is_world(folder: Path) -> bool:
+    """Whether it is one that this program wrote; `world.json` is a common name."""
+    try:
+        return bool(
+            json.loads((folder / _MANIFEST_FILE).read_bytes()).keys() == {"format", "agent"}
+        )
+    except (OSError, ValueError, AttributeError):
+        return False

@@ -165,6 +165,7 @@ class Aligner:
         fit = resect(view, sigmas, pixels, centres_m + shifts_m, trust, cell_m / 2)
         agreeing = (fit.misses < 2.5) & (weights > 0)
         support = np.count_nonzero(strengths[agreeing] > _CLEAR)
+        clear = int(np.count_nonzero(strengths[weights > 0] > _CLEAR))
         agreement = float(weights[agreeing].sum() / weights.sum())
         moved_m = fit.view.pixel_to_level(pixels, fit.view.terrain.height_m(centres_m)) - centres_m
         moved_cells = np.average(np.linalg.norm(moved_m, axis=1), weights=weights) / cell_m
@@ -176,6 +177,6 @@ class Aligner:
             agreeing,
             agreement,
             int(support),
-            support / max(np.count_nonzero(strengths[weights > 0] > _CLEAR), 1),
+            int(support) / max(clear, 1),
         )
         return alignment, float(moved_cells)

@@ -40,8 +40,8 @@ def pooled(described: Described) -> Described:
     """Descriptors for the search: pooled, and less what all cells around them have in common."""
     grid = described.grid.coarsened(POOL)
     whole = described.vectors[: grid.height * POOL, : grid.width * POOL]
-    vectors = cv2.resize(whole, (grid.width, grid.height))  # For a POOL of 2, exactly the mean.
-    shown = vectors.any(axis=2).astype(np.float32)
+    vectors: Array = cv2.resize(whole, (grid.width, grid.height))  # For a POOL of 2, the mean.
+    shown = np.asarray(vectors.any(axis=2), np.float32)
     size = (BACKGROUND, BACKGROUND)
     background = cv2.blur(vectors, size) / np.maximum(cv2.blur(shown, size), 1e-3)[..., None]
     return Described(grid, (vectors - background) * shown[..., None])

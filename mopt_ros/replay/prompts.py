@@ -49,7 +49,9 @@ class PromptTable:
             name = row.text("id")
             if not name or name in self.ids:
                 fault = f"the id '{name}' is used twice" if name else "the id is missing"
-                raise InputError(f"{row.where}: {fault}")
+                name = f"{name} ({row.where})".strip()
+                self.ids[name], self.refusals[name] = None, f"{row.where}: {fault}"
+                continue
             self.ids[name] = None
             try:
                 prompts.append(TimedPrompt(name, _seconds(row, timed[0]), prompt_of(row)))

@@ -104,7 +104,7 @@ class Look:
         squares = cv2.sepFilter2D(cv2.transform(patch * patch, _SUM), -1, window, window)[inner]
         apart = cv2.transform(_COLOUR_WEIGHT * (means - self.mean) ** 2 - means**2, _SUM)
         # Unlike plain correlation, this tells a bold thing from a faint one of the same shape.
-        scores = cv2.matchTemplate(patch, self.weighted, cv2.TM_CCORR)
+        scores: Array = cv2.matchTemplate(patch, self.weighted, cv2.TM_CCORR)
         scores *= 2 / (squares + apart + (self.variance + _NOISE))
         # Of equal places, as along an edge, the nearest wins.
         _, _, _, (column, row) = cv2.minMaxLoc(scores - _bowl(x, y))

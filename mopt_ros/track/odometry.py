@@ -100,7 +100,7 @@ class Odometry:
         )
         if homography is None or agreeing.sum() < max(_MIN_CORNERS, 0.4 * len(before)):
             return None, 0
-        total = homography @ key.link.from_start
+        total: Array = homography @ key.link.from_start
         total /= np.cbrt(np.linalg.det(total))
         if not np.abs(total).max() < 1e5:  # Hours of drift would eat the digits.
             return None, 0

@@ -207,7 +207,7 @@ class Tracker:
 
     def _shot(self, moment: Moment, picture: Pyramid) -> Shot | None:
         carried = self._navigator.carry(moment)
-        return carried and Shot(moment, picture, carried)
+        return Shot(moment, picture, carried) if carried else None
 
     def _target(self, first: Update, answer: Answer, seen: Seen) -> Target | None:
         if answer.fix.status not in FOLLOWED:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from mopt_ros.arrays import Image
+from mopt_ros.arrays import Array, Image
 from mopt_ros.sim import Town, map_image
 from mopt_training.data.augment import degrade, edge_of_view, relight
 from mopt_training.data.towns import FIRST_SEED
@@ -32,7 +32,7 @@ class Pictures:
         """One place on both days, at any turn and scale, as (2, size, size, 3)."""
         rng = self._rng
         centre, zoom = rng.uniform(0, len(self.days[0]), 2), np.exp(rng.uniform(-0.9, 0.7))
-        turn = cv2.getRotationMatrix2D(centre.tolist(), rng.uniform(0, 360), zoom)
+        turn: Array = cv2.getRotationMatrix2D(centre.tolist(), rng.uniform(0, 360), zoom)
         turn[:, 2] += size / 2 - centre
         views = (
             cv2.warpAffine(day, turn, (size, size), borderMode=cv2.BORDER_REFLECT)

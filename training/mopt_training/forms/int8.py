@@ -172,7 +172,7 @@ def _add_resize(
         ("across", (count * size[0], width, channels), size[1]),
     ):
         blend = cv2.resize(np.eye(rows[1]), (rows[1], int(side)))
-        shares = [
+        shares: list[Array] = [
             np.rint(blend * 128).astype(np.uint8),
             np.array(1 / 128, np.float32),
             np.array(0, np.uint8),

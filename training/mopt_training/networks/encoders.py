@@ -98,9 +98,10 @@ class TextEncoder(nn.Module):
     def __init__(self, owl: Any) -> None:
         super().__init__()
         self.model, self.projection = owl.owlvit.text_model, owl.owlvit.text_projection
-        self.blocks = nn.ModuleList(map(Block.of_clip, self.model.encoder.layers))
+        blocks = list(map(Block.of_clip, self.model.encoder.layers))
+        self.blocks = nn.ModuleList(blocks)
         hidden, starts = self.model.embeddings(torch.tensor([[_START_ID]])), []
-        for block in self.blocks:
+        for block in blocks:
             starts.append(block.keys_and_values(hidden))
             hidden = block(hidden)
         self.register_buffer("starts", torch.stack(starts))
