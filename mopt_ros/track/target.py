@@ -45,6 +45,8 @@ class Target:
         self._height_m = 0.0
         """Of the followed point."""
         self._seat(view, pixel)
+        placed = view.world_to_pixel(self._point_m(view))
+        pixel = placed if self._is_charted and view.camera.contains(placed) else pixel
         self._moment: Moment = moment
         self._pixel: Array = pixel
         """As of `_moment`, the last in which it was seen."""
@@ -171,7 +173,8 @@ class Target:
             if spot and shot.moment.time_s // 1 != self.seen_s // 1:
                 lean = self._lean(view)
                 if not (
-                    follower.follow(spot, 0, turning=False) or follower.find_again(spot, lean, 0)
+                    follower.follow(spot, 2 * _DISPLACED_M, turning=False)
+                    or follower.find_again(spot, lean, 0)
                 ):
                     return None
                 follower.remember(spot, lean)
