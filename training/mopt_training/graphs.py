@@ -27,7 +27,8 @@ from mopt_training.networks.ranker import Ranker
 from mopt_training.samples import TEXTS, Pictures
 from mopt_training.weights import load_weights
 
-# In 8 bits, the first block of either side of OWL-ViT adds as much error as several others.
+# In 8 bits, the text encoder's first block adds as much error as several others. The detector
+# stays in float, since 8 bits change which of two like objects it prefers.
 _LATER_BLOCKS = r"/blocks\.[1-9]"
 
 
@@ -99,9 +100,7 @@ def build_graphs(models_dir: Path) -> Iterator[Graph]:
         detector,
         {"image": square[None]},
         ("boxes", "looks", "kinds"),
-        int8=_LATER_BLOCKS,
         half="/(blocks|patches)",
-        samples=[{"image": pictures.pair(DETECTOR_PX)[:1]} for _ in range(2)],
     )
 
     proposals = Proposals.of(square, 1.0, *(part[0] for part in _run(detector, square[None])))
