@@ -206,7 +206,7 @@ def test_tensorrt_gets_static_standard_graphs_whose_sensitive_layers_are_float32
     assert all(makers[norm.input[0]] == "Add" for norm in norms)
 
 
-@pytest.mark.parametrize("name", SHIPPED_GRAPHS[:-1])
+@pytest.mark.parametrize("name", ["descriptor", "text", "mopt"])
 def test_no_8_bit_weight_can_saturate_a_cpu_without_vnni(bundle, name):
     draft = Draft.of(onnx.load(bundle.directory / bundle.graph(name).onnx_file))
     largest = max(

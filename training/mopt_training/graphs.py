@@ -16,7 +16,7 @@ from mopt_ros.geometry.grid import box_corners
 from mopt_ros.locate.clauses import clause_rows
 from mopt_ros.locate.descriptors import TILE_PX
 from mopt_ros.locate.mopt import CROP_PX, prompt_inputs
-from mopt_ros.locate.proposals import DETECTOR_PX, Proposals, detector_input
+from mopt_ros.locate.proposals import Proposals, detector_input
 from mopt_ros.locate.words import word_inputs
 from mopt_training.export import Graph
 from mopt_training.networks.descriptor import Descriptor
