@@ -23,6 +23,7 @@ from mopt_ros.files.flight import FrameTable, frame_name, prompt_of, read_prompt
 from mopt_ros.locate.frame import Frame
 from mopt_ros.locate.locator import Locator
 from mopt_ros.locate.prompt import Prompt
+from mopt_ros.stages import seconds_of
 from mopt_ros.track import Tracker
 
 _MOPT = [sys.executable, "-c", "import sys; from mopt_ros.cli import main; sys.exit(main())"]
@@ -42,15 +43,9 @@ class Race(NamedTuple):
     target: float
 
 
-def _seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
-
-
 def _in_turn(pairs: Iterable[Iterable[Callable[[], object]]]) -> list[float]:
     """Each side's median. Taking turns shares out whatever else the machine is doing."""
-    times = [[_seconds(work) for work in pair] for pair in pairs]
+    times = [[seconds_of(work) for work in pair] for pair in pairs]
     return [median(side) for side in zip(*times, strict=True)]
 
 
@@ -106,7 +101,7 @@ def _tracked(_: Path, folder: Path) -> Iterator[Race]:
         if index % (RATE_HZ // 2) == 0:
             tracker.register(seen)  # In the node this runs beside the frames.
             peer_s.append(
-                _seconds(partial(peer.locate, frame, Prompt(point=update.fix.frame_point)))
+                seconds_of(partial(peer.locate, frame, Prompt(point=update.fix.frame_point)))
             )
     yield Race(
         "a tracked frame", "XFeat + LighterGlue", sum(ours_s) / len(ours_s), median(peer_s), 30

@@ -24,10 +24,10 @@ _COLOURS = ("red", "white", "grey", "blue", "green")
 
 def time_stages(engines: Engines, camera: Camera) -> Iterator[tuple[str, float]]:
     """Each stage's name and median seconds, as soon as it is known."""
-    yield "loading the models", _seconds(engines.load_all)
+    yield "loading the models", seconds_of(engines.load_all)
     for name, graph in engines.bundle.graphs.items():
         run = partial(engines.run, name, **engines.bundle.reference(graph)[0])
-        yield f"one run of the graph '{name}'", median(_seconds(run) for _ in range(_RUNS))
+        yield f"one run of the graph '{name}'", median(seconds_of(run) for _ in range(_RUNS))
     town = Town.generate(DEMO_SEED)
     flight, renderer = Flight(town), Renderer(town)
 
@@ -54,7 +54,7 @@ def _prompts(locator: Locator, frames: list[Frame]) -> Iterator[tuple[str, float
             "other words on that frame": Prompt(text=f"the {colour} car"),
         }
         for name, prompt in stages.items():
-            times.setdefault(name, []).append(_seconds(partial(locator.locate, frame, prompt)))
+            times.setdefault(name, []).append(seconds_of(partial(locator.locate, frame, prompt)))
     return ((name, median(values)) for name, values in times.items())
 
 
@@ -70,12 +70,13 @@ def _tracking(locator: Locator, frame_at: Callable[[float], Frame]) -> Iterator[
         tracker.see(seen := tracker.take(index / _RATE_HZ, frame))
         following.append(time.perf_counter() - started)
         if index % (_TRACKED // _RUNS) == 0:
-            matching.append(_seconds(partial(tracker.register, seen)))
+            matching.append(seconds_of(partial(tracker.register, seen)))
     yield f"following {_OBJECTS} objects through one frame", median(following)
     yield "matching a frame in flight", median(matching)
 
 
-def _seconds(work: Callable[[], object]) -> float:
+def seconds_of(work: Callable[[], object]) -> float:
+    """How long one call takes."""
     started = time.perf_counter()
     work()
     return time.perf_counter() - started

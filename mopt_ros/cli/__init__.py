@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 import argparse
-import importlib
 import os
 import re
 import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from mopt_ros.cli import airsim, bench, doctor, locating, log, models, paper, replay, tables, world
 from mopt_ros.errors import InputError, MoptError
-
-_MODULES = (
-    "locating", "tables", "replay", "log", "doctor", "bench", "world", "airsim", "models", "paper",
-)  # fmt: skip
 
 
 class _Parser(argparse.ArgumentParser):
@@ -35,8 +31,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         prog="mopt", description="Finds what a drone's operator points at on a satellite map."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name in _MODULES:
-        importlib.import_module(f"{__name__}.{name}").add_commands(commands)
+    for module in (locating, tables, replay, log, doctor, bench, world, airsim, models, paper):
+        module.add_commands(commands)
     try:
         options = parser.parse_args(arguments)
         return int(options.run(options) or 0)

@@ -1,7 +1,7 @@
 """Two-dimensional Fourier transforms of many small pictures at once, as matrix products.
 
-At these sizes BLAS is several times faster than an FFT, and spends nothing on padding, or on
-results that are not wanted. Pictures are stacked along the last axes.
+Unlike an FFT, they spend nothing on padding or on results that are not wanted, and need no SciPy,
+which is slow to import. Pictures are stacked along the last axes.
 """
 
 from __future__ import annotations

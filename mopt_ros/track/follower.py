@@ -37,8 +37,9 @@ class Follower:
         self.has_grown = False
         """Whether the patch is of the ground around a spot, which cannot move."""
         for _ in range(_GROWTHS * may_grow):
-            if not Look.of(spot, half_axes_m / _HALF, _HALF).is_distinct:
-                half_axes_m, self.has_grown = half_axes_m * 1.6, True
+            if Look.of(spot, half_axes_m / _HALF, _HALF).is_distinct:
+                break
+            half_axes_m, self.has_grown = half_axes_m * 1.6, True
         self._look = Look.of(spot, half_axes_m / _HALF, _HALF)
         self._colour = self._middle(spot)
         reach_m = max(2.5 * float(np.hypot(*half_axes_m).max()), _MIN_SURROUNDINGS_M)
