@@ -4,7 +4,6 @@ import shutil
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -124,27 +123,16 @@ def test_new_weights_get_a_new_bundle(weights):
     assert default_bundle_dir() != before
 
 
-@pytest.mark.parametrize(
-    ("name", "old", "new", "changes"),
-    [
-        ("mopt_training/networks/mopt.py", "nn.ReLU", "nn.GELU", True),
-        ("mopt_training/forms/int8.py", "= 64", "= 63", True),
-        ("mopt_ros/locate/descriptors.py", "\nTILE_PX = ", "\nTILE_PX = 2 * ", True),
-        ("mopt_ros/locate/descriptors.py", "import", "import ", False),
-    ],
-)
-def test_new_graphs_get_a_new_bundle(weights, tmp_path, monkeypatch, name, old, new, changes):
-    root, before = Path(__file__).parents[1], default_bundle_dir()
-    shutil.copytree(root / "training/mopt_training", tmp_path / "mopt_training")
-    shutil.copytree(root / "mopt_ros/locate", tmp_path / "mopt_ros/locate")
-    monkeypatch.setattr(cache, "_PACKAGE", tmp_path / "mopt_ros")
+def test_a_new_version_of_the_graphs_gets_a_new_bundle(weights, monkeypatch):
+    before = default_bundle_dir()
+    monkeypatch.setattr(cache, "GRAPHS_VERSION", cache.GRAPHS_VERSION + 1)
+    assert default_bundle_dir() != before
+
+
+def test_the_bundle_s_name_does_not_depend_on_the_source(weights, tmp_path, monkeypatch):
+    before = default_bundle_dir()
+    monkeypatch.setattr(cache, "_PACKAGE", tmp_path / "no_source_here")
     assert default_bundle_dir() == before
-    (tmp_path / name).write_text((tmp_path / name).read_text().replace(old, new))
-    assert (default_bundle_dir() != before) == changes
-
-
-def test_every_size_that_shapes_a_graph_is_in_the_key():
-    assert {text.partition(" = ")[0] for text in cache.graph_recipe()} >= set(cache.GRAPH_SIZES)
 
 
 def test_the_report_names_the_back_end_and_why(small, monkeypatch):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import re
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -14,13 +13,11 @@ from platformdirs import user_cache_path
 from mopt_ros.engines.bundle import FORMAT, Bundle, FileSpec
 from mopt_ros.errors import BundleError
 
+GRAPHS_VERSION = 1
+"""Raise it when the same weights export to graphs that compute something else."""
+
 _EXPORT_NEEDS = ("torch", "transformers", "safetensors", "onnx", "onnxruntime", "mopt_training")
 _PACKAGE = Path(__file__).resolve().parents[1]
-# What decides the graphs besides the weights: this code in mopt_training, and these sizes.
-_GRAPH_SOURCES = ("export.py", "graphs.py", "samples.py", "forms/*.py", "networks/*.py")
-GRAPH_SIZES = (
-    "TILE_PX", "CROP_PX", "CELLS", "WINDOW", "DETECTOR_PX", "SHORTLIST", "MAX_CLAUSES", "ROW_TOKENS"
-)  # fmt: skip
 
 
 def cache_dir() -> Path:
@@ -35,24 +32,14 @@ def shipped_models_dir() -> Path:
     return installed if installed.is_dir() else _PACKAGE.parent / "models"
 
 
-def graph_recipe() -> list[str]:
-    """The text of all that shapes the graphs. It is read, as importing it would load torch."""
-    installed = _PACKAGE.with_name("mopt_training")
-    training = installed if installed.is_dir() else _PACKAGE.parent / "training/mopt_training"
-    sources = [path for pattern in _GRAPH_SOURCES for path in sorted(training.glob(pattern))]
-    size = re.compile(rf"^(?:{'|'.join(GRAPH_SIZES)}) = .*", re.MULTILINE)
-    onboard = "".join(path.read_text("utf-8") for path in _PACKAGE.glob("locate/*.py"))
-    return [path.read_text("utf-8") for path in sources] + sorted(size.findall(onboard))
-
-
 def default_bundle_dir() -> Path:
-    """Where the bundle of the shipped weights belongs. New weights or graphs give a new place."""
+    """The cached bundle's folder, named by a hash of the shipped weights and GRAPHS_VERSION."""
     models = shipped_models_dir()
     weights = sorted(models.glob("*.safetensors"))
     if not weights:
         raise BundleError(f"{models} holds no weights (*.safetensors): reinstall the package")
     contents = "".join(path.name + FileSpec.of(path).sha256 for path in weights)
-    key = hashlib.sha256("".join([contents, *graph_recipe()]).encode()).hexdigest()[:16]
+    key = hashlib.sha256(f"{GRAPHS_VERSION} {contents}".encode()).hexdigest()[:16]
     return cache_dir() / "bundles" / f"v{FORMAT}-{key}"
 
 
