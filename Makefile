@@ -14,7 +14,7 @@ unexport PYTHONPATH AMENT_PREFIX_PATH CMAKE_PREFIX_PATH
 .PHONY: demo test lint bench bench-agent bench-accuracy setup
 
 demo: setup
-	$(BIN)/python -m mopt_ros.nodes.demo out/demo.jpg
+	$(BIN)/python -m mopt_ros.sim.town.demo out/demo.jpg
 
 test: setup
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
@@ -23,6 +23,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo --no-cache
 
 bench: setup
 	HF_HUB_OFFLINE=1 $(BIN)/python -m benchmarks.speed

@@ -12,13 +12,13 @@ import cv2
 import numpy as np
 
 from benchmarks.field import open_maps
-from mopt_ros.arrays import Array, Image
+from mopt_ros.core.arrays import Array, Image
 from mopt_ros.geometry.grid import Grid
 from mopt_ros.geometry.view import View
 from mopt_ros.locate.fix import Fix, Position, Status
 from mopt_ros.locate.frame import Frame
-from mopt_ros.locate.prior import prior_of
 from mopt_ros.locate.prompt import Prompt
+from mopt_ros.registration.prior import prior_from_telemetry
 
 _WIDTH_PX, _KEYPOINTS, _MIN_INLIERS = 512, 2048, 15
 
@@ -36,8 +36,16 @@ class RayCast:
     """The click's ray, by telemetry alone."""
 
     def __init__(self, map_path: Path, dem_path: Path | None) -> None:
-        self.chart, self.dem = open_maps(map_path, dem_path)
-        self.prior = lru_cache(1)(lambda frame: prior_of(frame, self.dem, self.chart.raster.centre))
+        self.satellite_map, self.dem = open_maps(map_path, dem_path)
+        self.prior = lru_cache(1)(
+            lambda frame: prior_from_telemetry(
+                frame.telemetry,
+                frame.camera,
+                frame.calibrated,
+                self.dem,
+                self.satellite_map.raster.centre,
+            )
+        )
 
     def locate(self, frame: Frame, prompt: Prompt) -> Fix:
         """For a point prompt."""
@@ -83,12 +91,13 @@ class XFeat(RayCast):
         ground_m = view.pixel_to_world((np.stack(steps, axis=-1).reshape(-1, 2) - margin) / scale)
         reach_m = ground_m[np.linalg.norm(ground_m - view.pose.position_m, axis=1) < 900]
         resolution_m = max(
-            self.chart.raster.resolution_m, float(np.ptp(reach_m[:, :2], axis=0).max()) / 1500
+            self.satellite_map.raster.resolution_m,
+            float(np.ptp(reach_m[:, :2], axis=0).max()) / 1500,
         )
         grid = Grid.covering(view.frame, reach_m, resolution_m, 1).padded(64)
         lookup = np.nan_to_num(grid.world_to_pixel(ground_m) - 0.5, nan=-1e5).astype(np.float32)
         x, y = cv2.split(cv2.resize(lookup.reshape(24, 24, 2), (width, height)))
-        return cv2.remap(self.chart.read(grid), x, y, cv2.INTER_LINEAR)
+        return cv2.remap(self.satellite_map.read(grid), x, y, cv2.INTER_LINEAR)
 
 
 @cache

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from benchmarks.baselines import RayCast, XFeat
 from benchmarks.field import CAMPUS, DEFAULT_FOLDER, TOWN, Case, MethodOf, Run, ours, print_row, run
 from mopt_ros.geometry.telemetry import Telemetry
-from mopt_ros.scoring import score
+from mopt_ros.replay.scoring import score
 
 COMPARED = (
     TOWN,
@@ -27,13 +27,15 @@ _METHODS: dict[str, MethodOf] = {
 }
 
 
-def _lost(told: Telemetry) -> Telemetry:
-    return replace(told, lat=None, lon=None, yaw_deg=None)
+def _lost(telemetry: Telemetry) -> Telemetry:
+    return replace(telemetry, lat=None, lon=None, yaw_deg=None)
 
 
-def _moved_to_town(told: Telemetry) -> Telemetry:
+def _moved_to_town(telemetry: Telemetry) -> Telemetry:
     """The campus flight's track, laid over the middle of the town's map."""
-    return replace(told, lat=(told.lat or 0) - 61.5068, lon=(told.lon or 0) - 87.1487)
+    return replace(
+        telemetry, lat=(telemetry.lat or 0) - 61.5068, lon=(telemetry.lon or 0) - 87.1487
+    )
 
 
 LOST = replace(TOWN, name="town, no position or heading", spoilt=_lost)
@@ -48,17 +50,17 @@ _ALONE = (
     replace(
         TOWN,
         name="town, compass 40° off",
-        spoilt=lambda told: replace(told, yaw_deg=(told.yaw_deg or 0) + 40),
+        spoilt=lambda telemetry: replace(telemetry, yaw_deg=(telemetry.yaw_deg or 0) + 40),
     ),
     replace(
         TOWN,
         name="town, position 100 m off",
-        spoilt=lambda told: replace(told, lat=(told.lat or 0) + 0.0009),
+        spoilt=lambda telemetry: replace(telemetry, lat=(telemetry.lat or 0) + 0.0009),
     ),
     replace(
         TOWN,
         name="town, height halved",
-        spoilt=lambda told: replace(told, height_m=(told.height_m or 0) / 2),
+        spoilt=lambda telemetry: replace(telemetry, height_m=(telemetry.height_m or 0) / 2),
     ),
 )
 _FIGURES = (

@@ -17,7 +17,7 @@ from mopt_ros.locate.locator import Locator
 from mopt_ros.locate.prompt import Prompt
 from mopt_ros.maps.dem import Dem
 from mopt_ros.maps.satellite import SatelliteMap
-from mopt_ros.scoring import Truth, read_truth
+from mopt_ros.replay.scoring import Truth, read_truth
 
 DEFAULT_FOLDER = Path(__file__).resolve().parents[2] / "shared" / "field"
 MAP_ACCURACY_M = 3.0
@@ -43,7 +43,7 @@ class Case:
     site: str
     map: str
     dem: str | None = None
-    spoilt: Callable[[Telemetry], Telemetry] = lambda told: told
+    spoilt: Callable[[Telemetry], Telemetry] = lambda telemetry: telemetry
 
 
 TOWN = Case("town", "town", "town/map.tif")

@@ -21,10 +21,10 @@ from benchmarks.field import (
     run,
 )
 from benchmarks.objects import objects
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
 from mopt_ros.engines import Engines, find_bundle, shipped_models_dir
 from mopt_ros.locate.locator import Locator
-from mopt_ros.scoring import score
+from mopt_ros.replay.scoring import score
 from mopt_training.graphs import build_graphs
 
 _PRODUCTS = ("addmm", "bmm", "convolution", "mm")

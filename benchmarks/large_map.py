@@ -19,8 +19,8 @@ from benchmarks.field import print_row
 from mopt_ros.locate.frame import Frame
 from mopt_ros.locate.locator import Locator
 from mopt_ros.locate.prompt import Prompt
-from mopt_ros.scoring import Truth
-from mopt_ros.sim import Flight, Renderer, Town, map_image
+from mopt_ros.replay.scoring import Truth
+from mopt_ros.sim.town import Flight, Renderer, Town, map_image
 
 _TOWN_M, _TOWN_PX = 512, 1024
 _SEED, _OTHER_SEEDS = 20, range(21, 29)

@@ -15,7 +15,7 @@ from benchmarks.parts import HeadAlone, PaperHead, RegistrationAlone
 from mopt_ros.locate.fix import Fix, Status
 from mopt_ros.locate.frame import Frame
 from mopt_ros.locate.prompt import Prompt
-from mopt_ros.scoring import score
+from mopt_ros.replay.scoring import score
 
 _MIXES = [mix for count in (1, 2, 3) for mix in combinations(("box", "point", "text"), count)]
 # None of these is in the flights, or among the training's words for absent things.

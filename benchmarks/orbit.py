@@ -12,8 +12,8 @@ from tqdm import tqdm
 from mopt_ros.geometry.telemetry import Telemetry
 from mopt_ros.locate.frame import Frame
 from mopt_ros.locate.prompt import Prompt
-from mopt_ros.scoring import Truth
-from mopt_ros.sim import Flight, Renderer, Rendering, Town, write_map
+from mopt_ros.replay.scoring import Truth
+from mopt_ros.sim.town import Flight, Renderer, Rendering, Town, write_map
 
 RATE_HZ = 30
 MAP_ACCURACY_M = 0.5

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from benchmarks.baselines import RayCast, plain_fix
 from mopt_ros.engines import Engines, find_bundle
-from mopt_ros.geometry.grid import box_corners
-from mopt_ros.locate.evidence import Unmatched
+from mopt_ros.geometry.boxes import box_corners, extent_m
+from mopt_ros.geometry.rectify import Rectifier
+from mopt_ros.grounding.predictor import MoptPredictor, Prediction, click_side_m
 from mopt_ros.locate.fix import Fix, Status
 from mopt_ros.locate.frame import Frame
-from mopt_ros.locate.inspection import Inspector, Sighting, click_side_m, extent_m
 from mopt_ros.locate.locator import Locator
 from mopt_ros.locate.prompt import Prompt
-from mopt_ros.locate.rectify import Rectifier
+from mopt_ros.registration.evidence import Unmatched
 from mopt_training.paper.predictor import PaperPredictor
 
 
@@ -26,8 +26,12 @@ class RegistrationAlone:
 
     def locate(self, frame: Frame, prompt: Prompt) -> Fix:
         """For a point or a box."""
-        placer = self._register(frame)
-        view = placer.prior.view if isinstance(placer.match, Unmatched) else placer.match.view
+        registered = self._register(frame)
+        view = (
+            registered.prior.view
+            if isinstance(registered.match, Unmatched)
+            else registered.match.view
+        )
         outline_m = view.pixel_to_world(box_corners(prompt.box)) if prompt.box else None
         return plain_fix(
             Status.MATCHED, view, view.pixel_to_world(prompt.anchor[None])[0], outline_m
@@ -40,26 +44,26 @@ class HeadAlone(RayCast):
     def __init__(self, map_path: Path, dem_path: Path | None) -> None:
         super().__init__(map_path, dem_path)
         engines = Engines(find_bundle())
-        self.inspector = lru_cache(1)(
-            lambda frame: Inspector(engines, self.chart, Rectifier(frame.image))
+        self.predictor = lru_cache(1)(
+            lambda frame: MoptPredictor(engines, self.satellite_map, Rectifier(frame.pyramid))
         )
 
     def locate(self, frame: Frame, prompt: Prompt) -> Fix:
         """For a point or a box."""
-        sighting = self.sighting(frame, prompt)
+        prediction = self.prediction(frame, prompt)
         return plain_fix(
             Status.MATCHED,
-            sighting.view,
-            sighting.finding.spot.place_m,
-            sighting.finding.footprint_m,
+            prediction.view,
+            prediction.output.spot.place_m,
+            prediction.output.footprint_m,
         )
 
-    def sighting(self, frame: Frame, prompt: Prompt) -> Sighting:
+    def prediction(self, frame: Frame, prompt: Prompt) -> Prediction:
         """All evaluation prompts point at the ground."""
         prior = self.prior(frame)
         ray = prior.ray_cast(prompt.anchor)
         assert ray is not None
-        return self.inspector(frame).inspect(prior.view, prompt, None, ray)
+        return self.predictor(frame).predict(prior.view, prompt.point, prompt.box, None, ray)
 
 
 class PaperHead(HeadAlone):
@@ -71,10 +75,10 @@ class PaperHead(HeadAlone):
 
     def locate(self, frame: Frame, prompt: Prompt) -> Fix:
         """For a point or a box. It knows only boxes, so a click gets its box's centre."""
-        sighting = self.sighting(frame, prompt)
-        box_m, ground_m = sighting.question.box_m, sighting.ground_m
-        side_m = click_side_m(sighting.view, ground_m) if box_m is None else 3 * extent_m(box_m)
-        crops = self.inspector(frame).crops(sighting.view, ground_m, side_m)
+        prediction = self.prediction(frame, prompt)
+        box_m, ground_m = prediction.mopt_input.box_m, prediction.ground_m
+        side_m = click_side_m(prediction.view, ground_m) if box_m is None else 3 * extent_m(box_m)
+        crops = self.predictor(frame).crops(prediction.view, ground_m, side_m)
         asked = Prompt(point=tuple(crops.grid.world_to_pixel(ground_m).tolist()))
         if box_m is not None:
             pixels = crops.grid.world_to_pixel(box_m)
@@ -83,4 +87,4 @@ class PaperHead(HeadAlone):
         outline_m = crops.grid.pixel_to_world(
             box_corners(self._predictor.map_box(crops.view, crops.map, asked))
         )
-        return plain_fix(Status.MATCHED, sighting.view, outline_m.mean(axis=0), outline_m)
+        return plain_fix(Status.MATCHED, prediction.view, outline_m.mean(axis=0), outline_m)

@@ -23,7 +23,7 @@ from mopt_ros.files.flight import FrameTable, frame_name, prompt_of, read_prompt
 from mopt_ros.locate.frame import Frame
 from mopt_ros.locate.locator import Locator
 from mopt_ros.locate.prompt import Prompt
-from mopt_ros.stages import seconds_of
+from mopt_ros.sim.town.stage_times import seconds_of
 from mopt_ros.track import Tracker
 
 _MOPT = [sys.executable, "-c", "import sys; from mopt_ros.cli import main; sys.exit(main())"]

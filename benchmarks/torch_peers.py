@@ -7,9 +7,9 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from mopt_ros.arrays import Image
+from mopt_ros.core.arrays import Image
+from mopt_ros.grounding.proposals import detector_input
 from mopt_ros.locate.prompt import Prompt
-from mopt_ros.locate.proposals import detector_input
 from mopt_training.networks.encoders import clip_tokenizer, owl_vit
 from mopt_training.paper.config import Architecture
 from mopt_training.paper.frozen import FrozenEncoders

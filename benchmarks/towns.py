@@ -14,8 +14,8 @@ from mopt_ros.locate.fix import Fix
 from mopt_ros.locate.frame import Frame
 from mopt_ros.locate.locator import Locator
 from mopt_ros.locate.prompt import Prompt
-from mopt_ros.scoring import Truth, score
-from mopt_ros.sim import Flight, Renderer, Town, TownObject, write_map
+from mopt_ros.replay.scoring import Truth, score
+from mopt_ros.sim.town import Flight, Renderer, Town, TownObject, write_map
 
 SEEDS = (11, 12, 13)
 _MOVING = ("person", "car", "truck")

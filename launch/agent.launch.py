@@ -8,7 +8,8 @@ from launch.events.process import ProcessExited
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from mopt_ros.nodes.launch_plan import ARGUMENTS, REFUSED, dds_environment, plan_launch
+from mopt_ros.nodes.launch_plan import ARGUMENTS, dds_environment, plan_launch
+from mopt_ros.ros import REFUSED
 
 
 def _on_exit(event: ProcessExited, _: LaunchContext) -> Shutdown | None:

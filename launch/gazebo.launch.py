@@ -13,8 +13,9 @@ from launch.actions import (
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
-from mopt_ros.gazebo.launching import ARGUMENTS, plan_gazebo
-from mopt_ros.nodes.launch_plan import NAMESPACE, dds_environment
+from mopt_ros.nodes.launch_plan import dds_environment
+from mopt_ros.ros import NAMESPACE
+from mopt_ros.sim.gazebo.launching import ARGUMENTS, plan_gazebo
 
 _SHARE = Path(__file__).parents[1]
 

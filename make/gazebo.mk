@@ -4,7 +4,7 @@
 MICROMAMBA ?= micromamba
 GAZEBO := $(VENV)/gazebo
 GAZEBO_INSTALLED := $(GAZEBO)/.installed
-FLY := $(BIN)/python -m mopt_ros.nodes.gazebo_flight --gazebo $(GAZEBO)
+FLY := $(BIN)/python -m mopt_ros.sim.gazebo.check_flight --gazebo $(GAZEBO)
 
 .PHONY: sim sim-short sim-setup gazebo
 

@@ -15,9 +15,14 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image, Imu, NavSatFix
 from std_msgs.msg import Float64, Header, String
 
 from mopt_ros import msg
-from mopt_ros.nodes import qos
 from mopt_ros.nodes.agent import AgentNode
-from mopt_ros.nodes.sensors import attitude_message, camera_message, jpeg_message, navsat_message
+from mopt_ros.ros import qos
+from mopt_ros.ros.sensor_messages import (
+    attitude_message,
+    camera_message,
+    jpeg_message,
+    navsat_message,
+)
 
 SENSORS = {
     "image": Image,

@@ -6,7 +6,7 @@ import pytest
 from flown_town import FlownTown
 
 from mopt_ros.engines import find_bundle
-from mopt_ros.nodes.local_graph import keep_to_localhost
+from mopt_ros.ros.local_graph import keep_to_localhost
 
 # Before any test imports transformers or starts a node: nothing leaves this machine.
 os.environ["HF_HUB_OFFLINE"] = "1"

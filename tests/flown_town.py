@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mopt_ros.locate.frame import Frame
-from mopt_ros.scoring import Truth
-from mopt_ros.sim import Flight, Renderer, Rendering, Town, write_map
+from mopt_ros.replay.scoring import Truth
+from mopt_ros.sim.town import Flight, Renderer, Rendering, Town, write_map
 
 
 @dataclass

@@ -11,7 +11,8 @@ from nav_msgs.msg import Odometry
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, Imu, NavSatFix, NavSatStatus
 from std_msgs.msg import Header
 
-from mopt_ros.sources import Recorder, SourceSettings
+from mopt_ros.sources.sensor_buffer import SensorBuffer
+from mopt_ros.sources.settings import SourceSettings
 
 GREY = np.full((64, 96, 3), 128, np.uint8)
 
@@ -91,14 +92,14 @@ def airsim_odometry(stamp_s, down_m, xyzw, frame="odom_local_ned"):
 
 
 def recorder_of(**settings):
-    recorder = Recorder(SourceSettings(**settings))
-    recorder.add("camera_info", info(), 0)
-    return recorder
+    sensors = SensorBuffer(SourceSettings(**settings))
+    sensors.add("camera_info", info(), 0)
+    return sensors
 
 
 def told(messages, **settings):
     """The telemetry and the problems of a frame at 10 s that arrives with these messages."""
-    recorder = recorder_of(**settings)
+    sensors = recorder_of(**settings)
     for name, message in messages.items():
-        recorder.add(name, message, 10)
-    return recorder.add("image", image(10), 10).decode().telemetry, recorder.problems(10)
+        sensors.add(name, message, 10)
+    return sensors.add("image", image(10), 10).decode().telemetry, sensors.problems(10)

@@ -15,7 +15,7 @@ import yaml
 from scipy.spatial.transform import Rotation
 
 from mopt_ros.cli import main
-from mopt_ros.sources import SourceSettings
+from mopt_ros.sources.settings import SourceSettings
 
 CONFIG = Path(__file__).parents[1] / "config"
 HOME = {"latitude": 47.641468, "longitude": -122.140165, "altitude": 122.0}

@@ -2,7 +2,7 @@ import pytest
 from tokenizers import Tokenizer
 
 from mopt_ros.errors import InputError
-from mopt_ros.locate.clauses import clause_rows, split_clauses
+from mopt_ros.grounding.clauses import clause_rows, split_clauses
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from mopt_ros.console.access import TOKEN_VARIABLE
-from mopt_ros.nodes.launch_plan import REFUSED
+from mopt_ros.ros import REFUSED
 
 ROOT = Path(__file__).parents[1]
 

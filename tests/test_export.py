@@ -147,7 +147,7 @@ def test_a_folder_of_the_users_files_is_never_replaced(tmp_path, names):
 def test_an_export_waits_for_another_process_and_clears_up_after_its_death(tmp_path):
     script = """if True:
         import sys, pathlib
-        from mopt_ros.engines.staging import staging
+        from mopt_ros.core.staging import staging
         with staging(pathlib.Path(sys.argv[1])) as folder:
             (folder / "new").mkdir()
             print(flush=True)

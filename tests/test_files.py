@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
+from mopt_ros.core.atomic import replacing
 from mopt_ros.errors import InputError
-from mopt_ros.files.atomic import replacing
 from mopt_ros.files.flight import FrameTable, frame_name, prompt_of, read_prompt_rows
 from mopt_ros.files.images import read_image, write_image
 from mopt_ros.files.table import read_table
 from mopt_ros.locate.fix import Fix, Position, Status
 from mopt_ros.locate.prompt import Prompt
-from mopt_ros.scoring import Truth, score
+from mopt_ros.replay.scoring import Truth, score
 
 
 def table(tmp_path, text, name="table.csv", encoding="utf-8"):

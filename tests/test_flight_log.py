@@ -13,7 +13,7 @@ from mopt_ros.cli import main
 from mopt_ros.errors import InputError
 from mopt_ros.files import flight_log
 from mopt_ros.files.flight_log import FlightLog, read_log
-from mopt_ros.geometry.terrain import Datum
+from mopt_ros.geometry.datum import Datum
 from mopt_ros.locate.fix import Candidate, Fix, Position, Status
 from mopt_ros.track import State, Update
 

@@ -9,16 +9,17 @@ import numpy as np
 import pytest
 import yaml
 
-from mopt_ros.gazebo.drone import Drone
-from mopt_ros.gazebo.questions import Question, draw_questions
-from mopt_ros.gazebo.route import Route
-from mopt_ros.gazebo.survey import Target, choose_targets
-from mopt_ros.gazebo.verdict import Answer, Result, checks
 from mopt_ros.geometry.local_frame import LocalFrame
 from mopt_ros.locate.prompt import Prompt
-from mopt_ros.nodes.gazebo_bridge import CONVERSIONS
-from mopt_ros.sim import DEMO_SEED, Town, TownObject
-from mopt_ros.sources import SourceSettings, inputs_of
+from mopt_ros.sim.gazebo.bridge_node import CONVERSIONS
+from mopt_ros.sim.gazebo.drone import Drone
+from mopt_ros.sim.gazebo.prompts import SurveyedPrompt, draw_questions
+from mopt_ros.sim.gazebo.route import Route
+from mopt_ros.sim.gazebo.survey import SurveyedObject, choose_targets
+from mopt_ros.sim.gazebo.verdict import Result, ScoredFix, checks
+from mopt_ros.sim.town import DEMO_SEED, Town, TownObject
+from mopt_ros.sources.inputs import inputs_of
+from mopt_ros.sources.settings import SourceSettings
 
 BRIDGED = yaml.safe_load((Path(__file__).parents[1] / "config/gazebo_bridge.yaml").read_bytes())
 
@@ -56,7 +57,7 @@ def test_objects_of_one_name_are_all_surveyed_or_none():
 def test_words_are_used_only_for_a_whole_object_that_they_alone_name():
     def target(number, colour, spot=False):
         thing = TownObject(number, "house", colour, np.zeros((4, 2)), 5, True)
-        return Target(thing, spot, np.zeros((1, 4, 3)), np.zeros(3))
+        return SurveyedObject(thing, spot, np.zeros((1, 4, 3)), np.zeros(3))
 
     targets = [target(1, "red"), target(2, "red"), target(3, "blue"), target(4, "grey", True)]
     labels = np.zeros((100, 200), np.uint8)
@@ -84,12 +85,12 @@ def test_words_are_used_only_for_a_whole_object_that_they_alone_name():
     ],
 )
 def test_each_condition_can_fail_the_flight(count, changed, change, failure):
-    good = Answer("matched", "", 0.5, 10, 17.4, 100)
+    good = ScoredFix("matched", "", 0.5, 10, 17.4, 100)
     results = [
         Result(
             "down",
             10,
-            Question(n, n, "", (0, 0, 1, 1), ("click", "box", "text")[n % 3], Prompt()),
+            SurveyedPrompt(n, n, "", (0, 0, 1, 1), ("click", "box", "text")[n % 3], Prompt()),
             replace(good, **change) if n < changed else good,
         )
         for n in range(count)

@@ -13,12 +13,12 @@ import rasterio
 from mopt_ros.cli import main
 from mopt_ros.errors import InputError
 from mopt_ros.files.images import read_image
-from mopt_ros.gazebo.launching import plan_gazebo
-from mopt_ros.gazebo.route import STEP_MS, Route, Waypoint
-from mopt_ros.gazebo.server import pixels, running, stamp_of
-from mopt_ros.gazebo.world import World
 from mopt_ros.geometry.local_frame import LocalFrame
-from mopt_ros.sim import Town
+from mopt_ros.sim.gazebo.launching import plan_gazebo
+from mopt_ros.sim.gazebo.route import STEP_MS, Route, Waypoint
+from mopt_ros.sim.gazebo.server import pixels, running, stamp_of
+from mopt_ros.sim.gazebo.world import World
+from mopt_ros.sim.town import Town
 
 GAZEBO = Path(__file__).parents[1] / ".venv" / "gazebo"
 GEOD = pyproj.Geod(ellps="WGS84")

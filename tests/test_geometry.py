@@ -13,7 +13,7 @@ from mopt_ros.geometry.local_frame import LocalFrame, distance_m
 from mopt_ros.geometry.pose import Pose, angles_from_rotation, rotation_from_angles
 from mopt_ros.geometry.telemetry import Telemetry
 from mopt_ros.geometry.terrain import Relief, Terrain
-from mopt_ros.geometry.uncertainty import Estimate, round_error
+from mopt_ros.geometry.uncertainty import Estimate, isotropic_covariance
 from mopt_ros.geometry.view import View
 
 FRAME = LocalFrame(47.0, 8.0)
@@ -141,8 +141,8 @@ def test_the_radius_holds_95_percent(minor):
 
 
 def test_fusion_follows_the_surer_estimate():
-    fused = Estimate(np.zeros(2), round_error(1)).fused(
-        Estimate(np.array([10.0, 0]), round_error(3))
+    fused = Estimate(np.zeros(2), isotropic_covariance(1)).fused(
+        Estimate(np.array([10.0, 0]), isotropic_covariance(3))
     )
     assert fused.place_m == pytest.approx([1, 0])
     assert fused.radius95_m == pytest.approx(math.sqrt(0.9))

@@ -11,18 +11,19 @@ from flown_town import FlownTown
 
 from mopt_ros.engines import Engines
 from mopt_ros.errors import InputError
-from mopt_ros.geometry.grid import Grid, box_corners
+from mopt_ros.geometry.boxes import box_corners
+from mopt_ros.geometry.grid import Grid
 from mopt_ros.geometry.local_frame import distance_m
 from mopt_ros.geometry.pose import angles_from_rotation
 from mopt_ros.geometry.telemetry import Telemetry
 from mopt_ros.geometry.terrain import Terrain
 from mopt_ros.geometry.view import View
-from mopt_ros.locate import registration
 from mopt_ros.locate.fix import Status
 from mopt_ros.locate.locator import Locator
 from mopt_ros.locate.prompt import Prompt
 from mopt_ros.maps.dem import Dem
 from mopt_ros.maps.satellite import SatelliteMap
+from mopt_ros.registration import registrar
 
 PIXEL = (700, 420)
 CLICK = Prompt(point=PIXEL)
@@ -248,18 +249,18 @@ def test_repeating_rows_of_houses_are_not_matched(flown, engines, tmp_path, peri
     def repeated(bands):
         return bands[:, :, 700 + np.arange(bands.shape[2]) % period_px]
 
-    chart = changed_map(flown, tmp_path / "rows.tif", repeated)
+    satellite_map = changed_map(flown, tmp_path / "rows.tif", repeated)
     shot = flown.shot()
     view = replace(shot.frame, telemetry=exact(shot))
-    image = laid_over(chart, shot)
-    fix = Locator(chart, None, engines).locate(replace(view, image=image), CLICK)
+    image = laid_over(satellite_map, shot)
+    fix = Locator(satellite_map, None, engines).locate(replace(view, image=image), CLICK)
     assert (fix.status, fix.reason) == (
         Status.TELEMETRY,
         "the frame fits more than one place on the map",
     )
 
 
-def laid_over(chart, shot):
+def laid_over(satellite_map, shot):
     """What the shot's camera would see if the ground were the map."""
     grid, corners = (
         Grid.centred(shot.town.frame, np.zeros(2), 480, 1600),
@@ -267,11 +268,13 @@ def laid_over(chart, shot):
     )
     view = View(grid.frame, shot.frame.camera, shot.rendering.pose, Terrain())
     seen = grid.world_to_pixel(view.pixel_to_world(corners))
-    return cv2.warpPerspective(chart.read(grid), cv2.findHomography(seen, corners)[0], (1280, 720))
+    return cv2.warpPerspective(
+        satellite_map.read(grid), cv2.findHomography(seen, corners)[0], (1280, 720)
+    )
 
 
 def test_a_poor_map_does_not_spoil_an_rtk_pose(flown, engines, tmp_path):
-    chart = changed_map(flown, tmp_path / "shifted.tif", east_m=8)
+    satellite_map = changed_map(flown, tmp_path / "shifted.tif", east_m=8)
     with rasterio.open(flown.map_path) as source:
         transform = rasterio.Affine(
             30, 0, source.bounds.left - 300, 0, -30, source.bounds.top + 300
@@ -280,7 +283,7 @@ def test_a_poor_map_does_not_spoil_an_rtk_pose(flown, engines, tmp_path):
             tmp_path / "dem.tif", "w", "GTiff", 40, 40, 1, source.crs, transform, "float32"
         ) as file:
             file.write(np.full((1, 40, 40), 520, np.float32))
-    locator = Locator(chart, Dem(tmp_path / "dem.tif"), engines)
+    locator = Locator(satellite_map, Dem(tmp_path / "dem.tif"), engines)
     shot = flown.shot()
     pixel = (640, 360)
     told = replace(exact(shot), altitude_m=520 + shot.rendering.pose.position_m[2])
@@ -304,7 +307,7 @@ def test_a_poor_map_does_not_spoil_an_rtk_pose(flown, engines, tmp_path):
 
 
 def test_a_large_map_needs_its_own_index(flown, engines, tmp_path, monkeypatch):
-    monkeypatch.setattr(registration, "INDEXED_ON_FIRST_USE_KM2", 0.01)
+    monkeypatch.setattr(registrar, "INDEXED_ON_FIRST_USE_KM2", 0.01)
     shot = flown.shot(5)
     locator = Locator(SatelliteMap(flown.map_path), None, engines)
     assert "mopt index" in locator.locate(shot.told(lat=None), CLICK).reason

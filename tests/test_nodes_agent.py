@@ -18,12 +18,13 @@ from mopt_ros.engines import Engines
 from mopt_ros.errors import MapError
 from mopt_ros.files.flight_log import read_log
 from mopt_ros.geometry.camera import Camera
-from mopt_ros.live import desk
+from mopt_ros.live import prompt_worker
 from mopt_ros.locate.locator import Locator
-from mopt_ros.nodes import agent, qos
-from mopt_ros.nodes.answers import fix_from_message
-from mopt_ros.nodes.demo_town import TOWN_FRAME_ID
-from mopt_ros.nodes.sensors import camera_message
+from mopt_ros.nodes import agent
+from mopt_ros.ros import qos
+from mopt_ros.ros.messages import fix_from_message
+from mopt_ros.ros.sensor_messages import camera_message
+from mopt_ros.ros.town_map import TOWN_FRAME_ID
 from mopt_ros.sources.images import decode_image
 
 PIXEL = [560.0, 170.0]
@@ -132,7 +133,7 @@ def test_the_service_answers_without_following(rig, shot):
 
 def test_pictures_are_drawn_only_for_a_subscriber(rig, shot, monkeypatch):
     drawn = []
-    monkeypatch.setattr("mopt_ros.nodes.pictures.draw_objects", lambda x, _: drawn.append(x) or x)
+    monkeypatch.setattr("mopt_ros.nodes.overlay.draw_objects", lambda x, _: drawn.append(x) or x)
     rig.show(shot(0).frame, 100)
     rig.ask(id="spot", point=PIXEL)
     fly(rig, shot, [0.5], "spot")
@@ -217,7 +218,7 @@ def test_a_flood_and_a_shutdown_leave_no_prompt_unanswered(rig, shot, locator, m
     for number in range(200):
         rig.publishers["prompt"].publish(msg.Prompt(id=str(number), point=PIXEL))
     rig.wait(lambda: any(one.id == "199" for one in rig.firsts()))
-    assert len(rig.firsts()) >= 200 - desk.MAX_WAITING  # while the first is still in hand
+    assert len(rig.firsts()) >= 200 - prompt_worker.MAX_WAITING  # while the first is still in hand
     assert "20 prompts a second" in rig.firsts()[0].reason
     threading.Timer(0.2, gate.set).start()
     rig.agent.trigger_shutdown()

@@ -12,11 +12,12 @@ from std_msgs.msg import Header
 from mopt_ros.errors import InputError
 from mopt_ros.locate.fix import Fix, Position, Status
 from mopt_ros.locate.prompt import Prompt
-from mopt_ros.nodes import demo
-from mopt_ros.nodes.answers import fix_message
-from mopt_ros.nodes.demo_prompts import Question
-from mopt_ros.nodes.launch_plan import REFUSED, dds_environment, plan_launch
-from mopt_ros.nodes.local_graph import node_process
+from mopt_ros.nodes.launch_plan import dds_environment, plan_launch
+from mopt_ros.ros import REFUSED
+from mopt_ros.ros.local_graph import node_process
+from mopt_ros.ros.messages import fix_message
+from mopt_ros.sim.town import demo
+from mopt_ros.sim.town.demo_prompts import DemoPrompt
 from mopt_ros.track import State, Update
 
 
@@ -116,7 +117,7 @@ def test_a_double_ctrl_c_ends_the_agent_quietly(tmp_path, namespace, bundle):
 )
 def test_the_demo_accepts_only_a_close_match(status, north_m, radius_m, right):
     fix = Fix(status, position=Position(48 + north_m / 111_200, 11, radius_m, (1, 0, 1)))
-    question = Question("click", "a car", Prompt(), 48, 11)
+    question = DemoPrompt("click", "a car", Prompt(), 48, 11)
     verdict, row = demo.judge(
         question, fix_message(Update("click", State.FIRST, fix), Header(), simulated=True)
     )
@@ -125,7 +126,7 @@ def test_the_demo_accepts_only_a_close_match(status, north_m, radius_m, right):
 
 
 def test_the_demo_gets_every_fix_right(tmp_path, bundle):
-    command = [sys.executable, "-m", "mopt_ros.nodes.demo", tmp_path / "demo.jpg"]
+    command = [sys.executable, "-m", "mopt_ros.sim.town.demo", tmp_path / "demo.jpg"]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
     assert result.stdout.count(" ok") == 3

@@ -11,11 +11,11 @@ from std_msgs.msg import Header
 
 from mopt_ros import msg
 from mopt_ros.geometry.camera import Camera
-from mopt_ros.geometry.terrain import Datum
+from mopt_ros.geometry.datum import Datum
 from mopt_ros.locate.fix import Candidate, Fix, Position, Status
-from mopt_ros.nodes import answers
-from mopt_ros.nodes.answers import fix_from_message, fix_message, position_as_navsat
-from mopt_ros.nodes.sensors import attitude_message, camera_message, jpeg_message
+from mopt_ros.ros import messages
+from mopt_ros.ros.messages import fix_from_message, fix_message, position_as_navsat
+from mopt_ros.ros.sensor_messages import attitude_message, camera_message, jpeg_message
 from mopt_ros.track import State, Update
 
 ROOT = math.sqrt(0.5)
@@ -70,7 +70,7 @@ def test_the_whole_fix_crosses_the_wire():
     ],
 )
 def test_navsat_has_only_an_ellipsoidal_height(monkeypatch, datum, geoid_m, altitude_m):
-    monkeypatch.setattr(answers, "geoid_height_m", lambda *_: geoid_m)
+    monkeypatch.setattr(messages, "geoid_height_m", lambda *_: geoid_m)
     found = position_as_navsat(Position(48, 11, 3, (4, 1, 2), 500, datum), Header())
     assert found.altitude == pytest.approx(altitude_m, nan_ok=True)
     assert found.status.status == NavSatStatus.STATUS_FIX

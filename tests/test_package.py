@@ -1,10 +1,10 @@
-import re
 import subprocess
 import sys
 from importlib.metadata import entry_points, version
 from pathlib import Path
 from xml.etree import ElementTree
 
+import mopt_ros
 from mopt_ros.engines import shipped_models_dir
 
 ROOT = Path(__file__).parents[1]
@@ -15,8 +15,8 @@ import mopt_ros
 from mopt_ros.locate.frame import Frame
 from mopt_ros.locate.locator import Locator
 from mopt_ros.locate.prompt import Prompt
-from mopt_ros.nodes.demo_town import demo_town, town_map
-from mopt_ros.sim import Flight, Renderer
+from mopt_ros.ros.town_map import town_map
+from mopt_ros.sim.town import Flight, Renderer, demo_town
 
 for module in pkgutil.walk_packages(mopt_ros.__path__, "mopt_ros."):
     if "rosidl" not in module.name and not module.name.endswith("__main__"):
@@ -40,10 +40,18 @@ def test_onboard_code_imports_neither_torch_nor_transformers(bundle):
     assert not modules & {"torch", "transformers", "mopt_training", "huggingface_hub"}
 
 
-def test_only_the_nodes_import_ros():
-    ros = re.compile(r"^\s*(from|import) (rclpy|\w+_msgs|mopt_ros\.nodes)\b", re.MULTILINE)
-    sources = [*ROOT.glob("mopt_ros/**/*.py"), *ROOT.glob("training/**/*.py")]
-    assert {path.parent.name for path in sources if ros.search(path.read_text())} == {"nodes"}
+def test_the_public_names_come_from_their_homes_on_first_use():
+    code = "import sys, mopt_ros; print('numpy' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+    assert {name: getattr(mopt_ros, name).__module__ for name in mopt_ros.__all__} == {
+        "Fix": "mopt_ros.locate.fix",
+        "Frame": "mopt_ros.locate.frame",
+        "Locator": "mopt_ros.locate.locator",
+        "MoptError": "mopt_ros.errors",
+        "Prompt": "mopt_ros.locate.prompt",
+        "Telemetry": "mopt_ros.geometry.telemetry",
+        "read_photo": "mopt_ros.files.photo",
+    }
 
 
 def test_pip_and_colcon_install_the_same_version_and_command():

@@ -11,8 +11,8 @@ import torch
 from mopt_ros.cli import main
 from mopt_ros.errors import InputError
 from mopt_ros.files.images import read_image, write_image
+from mopt_ros.geometry.boxes import box_overlaps
 from mopt_ros.locate.prompt import Prompt
-from mopt_ros.locate.proposals import box_overlaps
 from mopt_training.paper.config import Architecture, read_paper_config
 from mopt_training.paper.evaluation import Overlaps
 from mopt_training.paper.frozen import FrozenEncoders

@@ -10,9 +10,9 @@ from mopt_ros.errors import InputError
 from mopt_ros.files.flight import FrameTable
 from mopt_ros.files.images import read_image
 from mopt_ros.files.photo import read_photo
+from mopt_ros.geometry.datum import Datum
 from mopt_ros.geometry.pose import rotation_from_angles
 from mopt_ros.geometry.telemetry import Telemetry
-from mopt_ros.geometry.terrain import Datum
 
 LEVEL = {
     "RelativeAltitude": "+100.00", "AbsoluteAltitude": "+386.50", "FlightYawDegree": "+10.0",

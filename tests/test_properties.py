@@ -21,10 +21,11 @@ from mopt_ros.files.photo_lens import turned
 from mopt_ros.files.results import format_fixes
 from mopt_ros.files.table import read_table
 from mopt_ros.geometry.camera import Camera
+from mopt_ros.geometry.datum import Datum
 from mopt_ros.geometry.grid import Grid
 from mopt_ros.geometry.local_frame import LocalFrame
 from mopt_ros.geometry.pose import Pose, angles_from_rotation, rotation_from_angles
-from mopt_ros.geometry.terrain import Datum, Terrain
+from mopt_ros.geometry.terrain import Terrain
 from mopt_ros.geometry.uncertainty import Estimate
 from mopt_ros.geometry.view import View
 from mopt_ros.locate.fix import Fix

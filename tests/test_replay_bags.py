@@ -15,7 +15,7 @@ from mopt_ros.errors import InputError
 from mopt_ros.replay.bag import open_bag
 from mopt_ros.replay.bag_flight import BagFlight
 from mopt_ros.replay.topics import source_of
-from mopt_ros.sources import SourceSettings
+from mopt_ros.sources.settings import SourceSettings
 
 COUNT = 90
 NOISE = np.random.default_rng(0).integers(0, 256, (COUNT, 64, 96, 3), np.uint8)

@@ -8,12 +8,12 @@ import pytest
 
 from mopt_ros.errors import InputError
 from mopt_ros.geometry.telemetry import Telemetry
-from mopt_ros.replay.film import Film
 from mopt_ros.replay.prompts import PromptTable
-from mopt_ros.replay.recording import Shot
+from mopt_ros.replay.recording import RecordedFrame
 from mopt_ros.replay.subtitles import Subtitles
 from mopt_ros.replay.video_flight import VideoFlight
-from mopt_ros.sources import SourceSettings
+from mopt_ros.replay.video_writer import VideoWriter
+from mopt_ros.sources.settings import SourceSettings
 from mopt_ros.sources.telemetry import telemetry_of
 
 PLACE = "[latitude: -33.5] [longitude: 70.25]"
@@ -127,7 +127,7 @@ def test_a_video_that_is_cut_off_says_so(tmp_path):
 def dealt(tmp_path, table, times_s):
     (tmp_path / "prompts.csv").write_text(table)
     prompts = PromptTable(tmp_path / "prompts.csv")
-    shots = prompts.deal(Shot(time_s, 100 + time_s, None) for time_s in times_s)
+    shots = prompts.deal(RecordedFrame(time_s, 100 + time_s, None) for time_s in times_s)
     return {each.id: shot.time_s for shot, made in shots for each in made}, prompts.refusals
 
 
@@ -162,7 +162,7 @@ def test_a_repeated_id_costs_its_own_row(tmp_path):
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.avi"])
 def test_the_annotated_video_keeps_the_flights_time(tmp_path, name):
-    film = Film(tmp_path / name)
+    film = VideoWriter(tmp_path / name)
     for time_s in (*np.arange(12) / 10, 2):
         film.add(time_s, np.full((72, 128 + 2 * (time_s > 1), 3), time_s * 100, np.uint8))
     assert film.finish()

@@ -11,10 +11,10 @@ import rasterio
 from mopt_ros.errors import InputError
 from mopt_ros.geometry.camera import Camera
 from mopt_ros.geometry.pose import Pose, rotation_from_angles
-from mopt_ros.sim import Renderer, Town, map_image, write_map
-from mopt_ros.sim.mesh import Seen
-from mopt_ros.sim.plan import Layer, Plan
-from mopt_ros.sim.shapes import Site
+from mopt_ros.sim.town import Renderer, Town, map_image, write_map
+from mopt_ros.sim.town.mesh import Visibility
+from mopt_ros.sim.town.plan import Layer, TownPlan
+from mopt_ros.sim.town.shapes import Site
 
 CAMERA = Camera(400, 400, 200, 200, 200, 200)
 TOWER, POOL, CAR = 1, 2, 3
@@ -36,7 +36,7 @@ def where(image: np.ndarray, channel: int) -> np.ndarray:
 @pytest.fixture(scope="module")
 def town() -> Town:
     """A red tower 20 m high over 20..40 east and -10..10 north, a pool, and a green car."""
-    plan = Plan(np.random.default_rng(0), 120)
+    plan = TownPlan(np.random.default_rng(0), 120)
     plan.paint(Layer.LAND, Site(0, 0).rectangle(130, 130), (120, 120, 120), 0)
     tower, pool = Site(30, 0).rectangle(20, 20), Site(-40, 45).rectangle(10, 6)
     car = Site(-20, -30).rectangle(4, 2)
@@ -44,7 +44,7 @@ def town() -> Town:
     plan.mesh.box(tower, 0, 20, (220, 20, 20))
     plan.add("swimming pool", "blue", pool, 0)
     plan.paint(Layer.DETAIL, pool, (20, 20, 220), 0)
-    plan.add("car", "green", car, 1.5, Seen.BY_CAMERA)
+    plan.add("car", "green", car, 1.5, Visibility.BY_CAMERA)
     plan.mesh.box(car, 0, 1.5, (20, 220, 20))
     parts = {"objects": tuple(plan.objects), "patches": plan.patches(), "mesh": plan.mesh.build()}
     return replace(Town.generate(0, 120), **parts)

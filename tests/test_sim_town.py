@@ -5,7 +5,7 @@ import pytest
 
 from mopt_ros.errors import InputError
 from mopt_ros.geometry.pose import angles_from_rotation
-from mopt_ros.sim import DEMO_SEED, Flight, Renderer, Town
+from mopt_ros.sim.town import DEMO_SEED, Flight, Renderer, Town
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,7 @@ from std_msgs.msg import Float64
 
 from mopt_ros import msg
 from mopt_ros.locate.locator import Locator
-from mopt_ros.nodes.answers import fix_from_message
+from mopt_ros.ros.messages import fix_from_message
 
 STAMP_S = 1_700_000_000
 SIZE = (640, 360)

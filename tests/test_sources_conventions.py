@@ -23,7 +23,9 @@ from std_msgs.msg import Float64
 from mopt_ros.errors import InputError
 from mopt_ros.geometry.pose import rotation_from_angles
 from mopt_ros.geometry.telemetry import Telemetry
-from mopt_ros.sources import SourceSettings, geoid, inputs_of
+from mopt_ros.sources import geoid
+from mopt_ros.sources.inputs import inputs_of
+from mopt_ros.sources.settings import SourceSettings
 
 ROOT = math.sqrt(0.5)
 C15, S15 = math.cos(math.radians(15)), math.sin(math.radians(15))

@@ -9,19 +9,19 @@ import cv2
 import numpy as np
 import pytest
 
+from mopt_ros.geometry.boxes import box_corners
 from mopt_ros.geometry.camera import Camera
-from mopt_ros.geometry.grid import box_corners
 from mopt_ros.geometry.pose import Pose, rotation_from_angles
 from mopt_ros.geometry.telemetry import Telemetry
-from mopt_ros.geometry.uncertainty import Estimate, round_error
+from mopt_ros.geometry.uncertainty import Estimate, isotropic_covariance
 from mopt_ros.locate.fix import Status
 from mopt_ros.locate.frame import Frame
 from mopt_ros.locate.locator import Locator
 from mopt_ros.locate.prompt import Prompt
-from mopt_ros.scoring import Truth
-from mopt_ros.sim import Flight, Renderer
+from mopt_ros.replay.scoring import Truth
+from mopt_ros.sim.town import Flight, Renderer
 from mopt_ros.track import State, Tracker
-from mopt_ros.track.fusion import Fusion, Glimpse
+from mopt_ros.track.fusion import Fusion, Observation
 from mopt_ros.track.motion import Motion
 from mopt_ros.track.offline import track_flight
 
@@ -190,7 +190,7 @@ def test_a_telemetry_fix_becomes_matched_when_a_later_frame_matches(orbit, locat
     _, prompt, truth = orbit.central("car")
     tracker, updates = Tracker(locator), []
     with monkeypatch.context() as patch:
-        patch.setattr("mopt_ros.locate.registration.confirmed", lambda *_: None)
+        patch.setattr("mopt_ros.registration.registrar.confirmed", lambda *_: None)
         seen = tracker.take(0, orbit.frame(0))
         tracker.follow(tracker.start("car", seen, prompt), updates.append)
     for time_s in (0.5, 1):
@@ -226,7 +226,9 @@ def test_pictures_like_thermal_and_night_ones_give_no_wrong_match(orbit, locator
 
 def glimpse(angle, place_m, by_match=True):
     from_m = 100 * np.array([math.cos(angle), math.sin(angle), 1])
-    return Glimpse(from_m, Estimate(np.array(place_m, float), round_error(2)), by_match)
+    return Observation(
+        from_m, Estimate(np.array(place_m, float), isotropic_covariance(2)), by_match
+    )
 
 
 def test_the_maps_error_and_shared_errors_never_average_out():
@@ -235,7 +237,7 @@ def test_the_maps_error_and_shared_errors_never_average_out():
         fusion.add(glimpse(angle, (math.cos(angle), math.sin(angle))))
     assert fusion.estimate.place_m == pytest.approx((0, 0), abs=1e-9)
     assert fusion.estimate.radius95_m == pytest.approx(2 * math.sqrt(0.75 + 0.25 / 40), rel=0.01)
-    assert 10 < fusion.published(round_error(10))[0].radius95_m < 10.2
+    assert 10 < fusion.published(isotropic_covariance(10))[0].radius95_m < 10.2
 
 
 def test_a_hover_adds_nothing_and_an_outlier_is_left_out():
@@ -254,8 +256,10 @@ def test_telemetry_is_averaged_with_no_claim_to_be_surer_and_rtk_is_kept():
         (0, 0, 2), abs=0.01
     )
     fusion.add(glimpse(1, (7, 0)))
-    fusion.add_ray(Estimate(np.zeros(2), round_error(0.3)), Telemetry(position_accuracy_m=0.05))
-    assert np.hypot(*fusion.published(round_error(10))[0].place_m) < 0.05
+    fusion.add_ray(
+        Estimate(np.zeros(2), isotropic_covariance(0.3)), Telemetry(position_accuracy_m=0.05)
+    )
+    assert np.hypot(*fusion.published(isotropic_covariance(10))[0].place_m) < 0.05
 
 
 def test_a_frame_from_before_a_jump_in_time_does_not_steer_later_ones(orbit, locator):
@@ -271,11 +275,11 @@ def test_a_frame_that_was_skipped_is_linked_to_its_neighbours(orbit, locator):
     tracker = Tracker(locator)
     tracker.take(0, orbit.frame(0))
     tracker.register(tracker.recall(0.25, orbit.frame(0.25)))
-    carried = tracker.carry(tracker.take(0.5, orbit.frame(0.5, lat=None)))
+    propagated = tracker.carry(tracker.take(0.5, orbit.frame(0.5, lat=None)))
     pixel = np.array([[320.0, 200]])
-    view, ground_m = carried.prior.view, orbit.view(0.5).points_m(pixel)[0]
+    view, ground_m = propagated.prior.view, orbit.view(0.5).points_m(pixel)[0]
     seen_m = orbit.town.frame.adopted(view.pixel_to_level(pixel, ground_m[2])[0], view.frame)
-    assert (carried.is_close, math.dist(seen_m, ground_m[:2]) < 3) == (True, True)
+    assert (propagated.is_close, math.dist(seen_m, ground_m[:2]) < 3) == (True, True)
 
 
 def test_a_spot_on_a_high_roof_does_not_pass_for_moving(flown, locator):

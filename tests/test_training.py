@@ -7,7 +7,7 @@ import torch
 
 from mopt_ros.cli import main
 from mopt_ros.errors import BundleError
-from mopt_ros.sim import Town, map_image, write_map
+from mopt_ros.sim.town import Town, map_image, write_map
 from mopt_training.data.imagery import Place, read_places
 from mopt_training.data.labels import Label, read_labels
 from mopt_training.data.raised import raised_scene

@@ -21,7 +21,7 @@ from benchmarks.agent.station import Station, wait
 from benchmarks.field import print_row
 from benchmarks.orbit import MAP_ACCURACY_M, Orbit
 from mopt_ros.nodes.launch_plan import dds_environment
-from mopt_ros.nodes.local_graph import keep_to_localhost, node_process
+from mopt_ros.ros.local_graph import keep_to_localhost, node_process
 
 
 def main() -> int:

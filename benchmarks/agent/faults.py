@@ -11,7 +11,7 @@ from benchmarks.agent.flight import Check
 from benchmarks.agent.station import Messages, Station, wait
 from benchmarks.orbit import Orbit
 from mopt_ros.locate.prompt import Prompt
-from mopt_ros.nodes.answers import fix_from_message
+from mopt_ros.ros.messages import fix_from_message
 
 _FLOOD = 200
 _TARGET = "says so, recovers"

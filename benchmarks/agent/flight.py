@@ -13,8 +13,8 @@ from benchmarks.agent.station import Station, wait
 from benchmarks.orbit import MAP_ACCURACY_M, RATE_HZ, Orbit, Thing
 from mopt_ros.locate.locator import Locator
 from mopt_ros.locate.prompt import Prompt
-from mopt_ros.nodes.answers import fix_from_message
-from mopt_ros.sources import seconds
+from mopt_ros.ros.messages import fix_from_message
+from mopt_ros.sources.stream import seconds
 
 _CLICKS, _SINGLE_FRAMES = 12, 24
 _LONG_S, _WARM_UP_S, _FLAT = 1800, 300, 0.05

@@ -18,9 +18,9 @@ from std_msgs.msg import Float64, Header, String
 
 from benchmarks.orbit import RATE_HZ, Orbit
 from mopt_ros.locate.prompt import Prompt
-from mopt_ros.nodes import qos
-from mopt_ros.nodes.sensors import attitude_message, camera_message, navsat_message
-from mopt_ros.sources import seconds
+from mopt_ros.ros import qos
+from mopt_ros.ros.sensor_messages import attitude_message, camera_message, navsat_message
+from mopt_ros.sources.stream import seconds
 
 Found = TypeVar("Found")
 Messages = dict[str, Any]

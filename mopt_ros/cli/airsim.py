@@ -27,11 +27,11 @@ def add_commands(commands: Any) -> None:
 
 
 def _photograph(options: argparse.Namespace) -> int:
-    from mopt_ros.files.atomic import replacing
+    from mopt_ros.core.atomic import replacing
 
     try:
-        from mopt_ros.sources.airsim_client import AirSimCamera
-        from mopt_ros.sources.airsim_map import write_airsim_map
+        from mopt_ros.sim.airsim.client import AirSimCamera
+        from mopt_ros.sim.airsim.mapping import write_airsim_map
     except ImportError as error:
         raise InputError(f"this needs {error.name}: install mopt_ros[airsim]") from error
 

@@ -24,7 +24,7 @@ def add_commands(commands: Any) -> None:
 def _bench(options: argparse.Namespace) -> None:
     from mopt_ros.engines import Engines, find_bundle
     from mopt_ros.geometry.camera import Camera
-    from mopt_ros.stages import time_stages
+    from mopt_ros.sim.town.stage_times import time_stages
 
     size = re.fullmatch(r"(\d+)\s*[xX,]\s*(\d+)", options.size)
     if not size or any(int(side) not in _SIDES_PX for side in size.groups()):

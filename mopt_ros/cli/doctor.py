@@ -32,7 +32,7 @@ _TEGRA_RELEASE, _BOARD = Path("/etc/nv_tegra_release"), Path("/proc/device-tree/
 _ROOM_BYTES = 1e9  # for the engines and a map's index
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     """One line of the report. Only WRONG sets the exit status."""
 
     level: str
@@ -49,7 +49,7 @@ def add_commands(commands: Any) -> None:
 
 
 def _doctor(options: argparse.Namespace) -> int:
-    checks: dict[str, Callable[[], Iterator[Finding]]] = {
+    checks: dict[str, Callable[[], Iterator[Diagnosis]]] = {
         "machine": _machine,
         "libraries": _libraries,
         "ROS": _ros,
@@ -67,17 +67,17 @@ def _doctor(options: argparse.Namespace) -> int:
     return int(wrong > 0)
 
 
-def _guarded(subject: str, findings: Iterator[Finding]) -> Iterator[Finding]:
+def _guarded(subject: str, findings: Iterator[Diagnosis]) -> Iterator[Diagnosis]:
     """A broken installation can raise anything, and the other checks must still run."""
     try:
         yield from findings
     except MoptError as error:
-        yield Finding(WRONG, subject, str(error))
+        yield Diagnosis(WRONG, subject, str(error))
     except Exception as error:
-        yield Finding(WRONG, subject, f"cannot be checked: {type(error).__name__}: {error}")
+        yield Diagnosis(WRONG, subject, f"cannot be checked: {type(error).__name__}: {error}")
 
 
-def _machine() -> Iterator[Finding]:
+def _machine() -> Iterator[Diagnosis]:
     memory_gb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 1e9
     parts = [
         platform.machine(),
@@ -90,55 +90,55 @@ def _machine() -> Iterator[Finding]:
     if _TEGRA_RELEASE.is_file():
         release = re.search(r"R(\d+) .*?REVISION: ([\d.]+)", _TEGRA_RELEASE.read_text())
         parts.append(f"Jetson Linux {'.'.join(release.groups()) if release else ''}")
-    yield Finding(OK, "machine", ", ".join(parts))
+    yield Diagnosis(OK, "machine", ", ".join(parts))
 
 
-def _libraries() -> Iterator[Finding]:
+def _libraries() -> Iterator[Diagnosis]:
     working = []
     for module, name in LIBRARIES.items():
         try:
             working.append(f"{module} {importlib.import_module(module).__version__}")
         except Exception as error:  # one built for another NumPy raises all sorts
             remedy = f"install {name} with `pip install -r deploy/requirements.txt`"
-            yield Finding(WRONG, module, f"{error}: {remedy}")
+            yield Diagnosis(WRONG, module, f"{error}: {remedy}")
     if working:
-        yield Finding(OK, "libraries", ", ".join(working))
+        yield Diagnosis(OK, "libraries", ", ".join(working))
 
 
-def _ros() -> Iterator[Finding]:
+def _ros() -> Iterator[Diagnosis]:
     if find_spec("rclpy") is None:
-        yield Finding(NOTE, "ROS", "no rclpy, so only `mopt` works: source ROS's setup.bash")
+        yield Diagnosis(NOTE, "ROS", "no rclpy, so only `mopt` works: source ROS's setup.bash")
         return
     distro, domain = os.environ.get("ROS_DISTRO", "2"), os.environ.get("ROS_DOMAIN_ID", "0")
     importlib.import_module("rclpy")
-    yield Finding(OK, "ROS", f"ROS {distro}, domain {domain}")
+    yield Diagnosis(OK, "ROS", f"ROS {distro}, domain {domain}")
     try:
         # Messages import even when their compiled half is missing or was built for another Python.
         importlib.import_module("mopt_ros.msg").ObjectFix.__class__.__import_type_support__()
     except Exception as error:
         remedy = "run `colcon build`, and source its install/setup.bash"
-        yield Finding(WRONG, "messages", f"{error}: {remedy}")
+        yield Diagnosis(WRONG, "messages", f"{error}: {remedy}")
     for module, loss in (
         ("launch_ros", "no `ros2 launch`"),
         ("mavros_msgs", "source:=mavros cannot read a gimbal"),
         ("px4_msgs", "no source:=px4"),
     ):
         if find_spec(module) is None:
-            yield Finding(NOTE, module, f"not installed, so {loss}")
+            yield Diagnosis(NOTE, module, f"not installed, so {loss}")
 
 
-def _geoid() -> Iterator[Finding]:
+def _geoid() -> Iterator[Diagnosis]:
     from mopt_ros.sources.geoid import geoid_height_m
 
     if geoid_height_m(0, 0) is None:
         remedy = "apt install proj-data"
-        yield Finding(NOTE, "geoid", f"no EGM96 grid, so GNSS heights go unused: {remedy}")
+        yield Diagnosis(NOTE, "geoid", f"no EGM96 grid, so GNSS heights go unused: {remedy}")
     else:
-        yield Finding(OK, "geoid", "EGM96")
+        yield Diagnosis(OK, "geoid", "EGM96")
 
 
-def _cache() -> Iterator[Finding]:
-    from mopt_ros.engines.cache import cache_dir
+def _cache() -> Iterator[Diagnosis]:
+    from mopt_ros.core.cache import cache_dir
 
     folder = cache_dir()
     existing = next(path for path in (folder, *folder.parents) if path.exists())
@@ -146,15 +146,15 @@ def _cache() -> Iterator[Finding]:
         tempfile.TemporaryFile(dir=existing).close()
     except OSError as error:
         remedy = "set XDG_CACHE_HOME to a folder of yours"
-        yield Finding(WRONG, "cache", f"cannot write to {folder} ({error.strerror}): {remedy}")
+        yield Diagnosis(WRONG, "cache", f"cannot write to {folder} ({error.strerror}): {remedy}")
         return
     free = shutil.disk_usage(existing).free
-    yield Finding(
+    yield Diagnosis(
         OK if free > _ROOM_BYTES else NOTE, "cache", f"{folder}, {free / 1e9:.1f} GB free"
     )
 
 
-def _tensorrt(backend: str) -> Iterator[Finding]:
+def _tensorrt(backend: str) -> Iterator[Diagnosis]:
     """A GPU that goes unused is a fault on a Jetson, or where TensorRT has been installed."""
     from mopt_ros.engines.tensorrt_backend import TensorRtBackend
 
@@ -166,10 +166,10 @@ def _tensorrt(backend: str) -> Iterator[Finding]:
             "this Python has none, so the GPU goes unused: apt install nvidia-jetpack, and make "
             "any virtual environment with --system-site-packages"
         )
-    yield Finding(OK, "TensorRT", TensorRtBackend().summary)
+    yield Diagnosis(OK, "TensorRT", TensorRtBackend().summary)
 
 
-def _models(named: Path | None, backend: str) -> Iterator[Finding]:
+def _models(named: Path | None, backend: str) -> Iterator[Diagnosis]:
     from mopt_ros.engines import Bundle, Engines, default_bundle_dir
 
     directory = named or default_bundle_dir()
@@ -181,24 +181,24 @@ def _models(named: Path | None, backend: str) -> Iterator[Finding]:
     bundle = Bundle.open(directory)
     for name in bundle.files:
         bundle.file(name)
-    yield Finding(OK, "bundle", f"{directory}, all files whole")
+    yield Diagnosis(OK, "bundle", f"{directory}, all files whole")
     if "tokenizer.json" in bundle.files:
         yield from _tokenizer(bundle.directory / "tokenizer.json")
     engines = Engines(bundle, backend)
-    yield Finding(OK, "back end", engines.report)
+    yield Diagnosis(OK, "back end", engines.report)
     for name in bundle.graphs:
         yield from _guarded(name, _graph(engines, name))
 
 
-def _tokenizer(path: Path) -> Iterator[Finding]:
+def _tokenizer(path: Path) -> Iterator[Diagnosis]:
     try:
         importlib.import_module("tokenizers").Tokenizer.from_file(str(path)).encode("a house")
     except Exception as error:
         remedy = "pip install 'tokenizers>=0.15,<1'"
-        yield Finding(WRONG, "tokenizers", f"text prompts will fail ({error}): {remedy}")
+        yield Diagnosis(WRONG, "tokenizers", f"text prompts will fail ({error}): {remedy}")
 
 
-def _graph(engines: Engines, name: str) -> Iterator[Finding]:
+def _graph(engines: Engines, name: str) -> Iterator[Diagnosis]:
     from mopt_ros.engines.reference import TOLERANCES, find_mismatch
 
     if not engines.is_built(name):
@@ -208,4 +208,4 @@ def _graph(engines: Engines, name: str) -> Iterator[Finding]:
     if mismatch := find_mismatch(engines.run(name, **inputs), expected, TOLERANCES["int8"]):
         raise MoptError(f"gives wrong results on this machine: {mismatch}")
     remark = engines.remarks.get(name)
-    yield Finding(NOTE if remark else OK, name, remark or "agrees with PyTorch")
+    yield Diagnosis(NOTE if remark else OK, name, remark or "agrees with PyTorch")

@@ -26,7 +26,7 @@ def add_commands(commands: Any) -> None:
 
 
 def _export(options: argparse.Namespace) -> None:
-    from mopt_ros.files.flight_log import Entry, default_log_dir, read_log
+    from mopt_ros.files.flight_log import LogEntry, default_log_dir, read_log
     from mopt_ros.files.results import format_of, write_fixes
 
     format_of(options.output)
@@ -34,7 +34,7 @@ def _export(options: argparse.Namespace) -> None:
     if not logs:
         raise InputError(f"there is no flight log in {default_log_dir()}: name one")
     require_new(options.output, *logs)
-    kept: dict[object, Entry] = {}
+    kept: dict[object, LogEntry] = {}
     for path in logs:
         torn = 0
         for line, entry in enumerate(read_log(path)):

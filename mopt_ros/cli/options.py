@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from mopt_ros.errors import InputError
 
 if TYPE_CHECKING:
-    from mopt_ros.geometry.terrain import Datum
+    from mopt_ros.geometry.datum import Datum
     from mopt_ros.locate.fix import Fix
     from mopt_ros.locate.locator import Locator
 
@@ -75,7 +75,7 @@ def open_locator(options: argparse.Namespace, threads: int | None = None) -> Loc
 
 def dem_datum(options: argparse.Namespace) -> Datum | None:
     """The datum of the options' DEM; None without a DEM."""
-    from mopt_ros.geometry.terrain import Datum
+    from mopt_ros.geometry.datum import Datum
 
     return Datum.named(options.dem_datum) if options.dem else None
 

@@ -58,11 +58,11 @@ def add_commands(commands: Any) -> None:
 
 def _replay(options: argparse.Namespace) -> int:
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # we say what is wrong, and once
-    from mopt_ros.files.atomic import replacing
+    from mopt_ros.core.atomic import replacing
     from mopt_ros.files.results import format_of, write_fixes
-    from mopt_ros.replay.film import Film, check_film_name
     from mopt_ros.replay.prompts import PromptTable
     from mopt_ros.replay.run import replay
+    from mopt_ros.replay.video_writer import VideoWriter, check_film_name
 
     format_of(options.output)
     if options.video:
@@ -78,7 +78,7 @@ def _replay(options: argparse.Namespace) -> int:
         recording = _open(options, stack)
         locator = open_locator(options)
         # Both are opened first, so that a folder that cannot be written is found before the work.
-        film = options.video and Film(stack.enter_context(replacing(options.video)))
+        film = options.video and VideoWriter(stack.enter_context(replacing(options.video)))
         with replacing(options.output) as partial:
             fixes, notes = replay(locator, recording, prompts, film, (options.start, options.end))
             write_fixes(partial, fixes)
@@ -94,7 +94,7 @@ def _open(options: argparse.Namespace, stack: ExitStack) -> Recording:
     from mopt_ros.geometry.telemetry import Telemetry
     from mopt_ros.replay.storage import is_bag
     from mopt_ros.replay.video_flight import VideoFlight, subtitles_beside
-    from mopt_ros.sources import SourceSettings
+    from mopt_ros.sources.settings import SourceSettings
 
     def given(*names: str) -> dict[str, Any]:
         return {name: value for name in names if (value := getattr(options, name)) is not None}
@@ -113,7 +113,7 @@ def _open(options: argparse.Namespace, stack: ExitStack) -> Recording:
 
 def _open_bag(options: argparse.Namespace, given: dict[str, Any], stack: ExitStack) -> Recording:
     from mopt_ros.replay.topics import source_of
-    from mopt_ros.sources import SourceSettings
+    from mopt_ros.sources.settings import SourceSettings
 
     try:
         from mopt_ros.replay.bag import open_bag

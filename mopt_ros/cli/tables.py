@@ -42,7 +42,7 @@ def add_commands(commands: Any) -> None:
 
 
 def _batch(options: argparse.Namespace) -> int:
-    from mopt_ros.files.atomic import replacing
+    from mopt_ros.core.atomic import replacing
     from mopt_ros.files.flight import FrameTable, read_prompt_rows
     from mopt_ros.files.results import format_fixes, format_of
 
@@ -59,7 +59,7 @@ def _batch(options: argparse.Namespace) -> int:
 
 def _evaluate(options: argparse.Namespace) -> int:
     from mopt_ros.files.flight import FrameTable, read_prompt_rows
-    from mopt_ros.scoring import read_truth, score
+    from mopt_ros.replay.scoring import read_truth, score
 
     frames, rows, truth = (
         FrameTable(options.frames, dem_datum(options)),
@@ -78,9 +78,9 @@ def _evaluate(options: argparse.Namespace) -> int:
 def _answers(
     options: argparse.Namespace, frames: FrameTable, rows: list[Row]
 ) -> list[tuple[str, Fix]]:
-    from mopt_ros.batch import locate_all, track_all
-    from mopt_ros.cores import core_count
+    from mopt_ros.core.cores import core_count
     from mopt_ros.files.flight import frame_name
+    from mopt_ros.replay.batch import locate_all, track_all
 
     if options.track:
         return track_all(open_locator(options), frames, rows, options.use)

@@ -46,10 +46,10 @@ def add_commands(commands: Any) -> None:
 
 
 def _world(options: argparse.Namespace) -> int:
-    from mopt_ros.gazebo.drone import Drone
-    from mopt_ros.gazebo.route import Route
-    from mopt_ros.gazebo.world import NamedMap, World
-    from mopt_ros.sim import DEMO_SEED, Town
+    from mopt_ros.sim.gazebo.drone import Drone
+    from mopt_ros.sim.gazebo.route import Route
+    from mopt_ros.sim.gazebo.world import NamedMap, World
+    from mopt_ros.sim.town import DEMO_SEED, Town
 
     given = {name: getattr(options, name) for name, *_ in _DRONE_OPTIONS.values()}
     drone = Drone(**{name: value for name, value in given.items() if value is not None})

@@ -10,7 +10,7 @@ from mopt_ros.locate.prompt import Prompt
 
 
 @dataclass(frozen=True)
-class Report:
+class ObjectReport:
     """One object as of one frame."""
 
     id: str
@@ -22,10 +22,10 @@ class Report:
 
 
 @dataclass(frozen=True)
-class Situation:
+class AgentStatus:
     """The agent's heartbeat."""
 
-    objects: tuple[Report, ...] = ()
+    objects: tuple[ObjectReport, ...] = ()
     problems: tuple[str, ...] = ()
     camera: tuple[float, float] | None = None
     """Latitude and longitude, as the footprint's corners are."""
@@ -36,14 +36,14 @@ class Situation:
 
 
 @dataclass(frozen=True)
-class Picture:
+class PreviewFrame:
     """A frame made small. Its size, and its objects' pixels, are those of the camera's image."""
 
     stamp_ns: int
     width: int
     height: int
     jpeg: bytes
-    objects: tuple[Report, ...] = ()
+    objects: tuple[ObjectReport, ...] = ()
 
 
 class AgentLink(Protocol):

@@ -11,8 +11,8 @@ from typing import Annotated, Any
 from nicegui import events, ui
 from pydantic import Field, FiniteFloat, ValidationError, validate_call
 
-from mopt_ros.console.board import Board
 from mopt_ros.console.scene import describe, overview
+from mopt_ros.console.store import ObjectStore
 from mopt_ros.console.tiles import Tiles
 from mopt_ros.errors import InputError
 from mopt_ros.locate.prompt import Prompt
@@ -30,7 +30,7 @@ class Page(
 ):
     """The picture, the map and the list."""
 
-    def __init__(self, board: Board, tiles: Tiles, tile_url: str) -> None:
+    def __init__(self, board: ObjectStore, tiles: Tiles, tile_url: str) -> None:
         super().__init__()
         self._board, self._bounds = board, tiles.bounds
         self._asked: list[int] = []

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from mopt_ros.console.board import Board, Entry
 from mopt_ros.console.coordinates import decimal_degrees, utm
-from mopt_ros.console.link import Picture, Report
+from mopt_ros.console.link import ObjectReport, PreviewFrame
+from mopt_ros.console.store import ObjectStore, StoredObject
 from mopt_ros.files.results import format_fixes
 from mopt_ros.locate.fix import Status
 
@@ -27,7 +27,7 @@ _HEADLINES = {
 }
 
 
-def overview(board: Board) -> dict[str, Any]:
+def overview(board: ObjectStore) -> dict[str, Any]:
     """What is wrong, and where the aircraft is."""
     situation = board.situation
     shown: dict[str, Any] = {
@@ -53,7 +53,7 @@ def overview(board: Board) -> dict[str, Any]:
     return shown
 
 
-def describe(board: Board, entry: Entry) -> dict[str, Any]:
+def describe(board: ObjectStore, entry: StoredObject) -> dict[str, Any]:
     """One object, for the list, the map and the picture. Stamps are too long for JSON numbers."""
     shown: dict[str, Any] = {
         "number": entry.number,
@@ -94,7 +94,7 @@ def describe(board: Board, entry: Entry) -> dict[str, Any]:
     return shown
 
 
-def caption(picture: Picture) -> dict[str, Any]:
+def caption(picture: PreviewFrame) -> dict[str, Any]:
     """What travels with a picture, so that its boxes and its stamp cannot be another's."""
     return {
         "stamp": str(picture.stamp_ns),
@@ -104,7 +104,7 @@ def caption(picture: Picture) -> dict[str, Any]:
     }
 
 
-def download(board: Board, kind: str) -> str:
+def download(board: ObjectStore, kind: str) -> str:
     """The listed objects that have a position, as CSV, GeoJSON or KML."""
     fixes, extra = [], []
     for _, entry in sorted(board.entries.items()):
@@ -123,14 +123,14 @@ def download(board: Board, kind: str) -> str:
     return format_fixes(fixes, kind, extra)
 
 
-def _state(entry: Entry) -> str:
+def _state(entry: StoredObject) -> str:
     state = entry.latest.state if entry.latest else ""
     if entry.followed:
         return "lost" if state == "lost" else "tracked"
     return "cancelled" if state == "cancelled" else "ended"
 
 
-def _note(board: Board, entry: Entry, report: Report) -> str:
+def _note(board: ObjectStore, entry: StoredObject, report: ObjectReport) -> str:
     state = _state(entry)
     if state == "tracked" and board.linked:
         parts = ["In view" if report.state == "tracked" else "Just found"]
@@ -149,7 +149,7 @@ def _note(board: Board, entry: Entry, report: Report) -> str:
     return ", ".join(parts)
 
 
-def _mark(report: Report) -> dict[str, Any]:
+def _mark(report: ObjectReport) -> dict[str, Any]:
     box, point = report.fix.frame_box, report.fix.frame_point
     return {
         "box": box and [round(value, 1) for value in box],

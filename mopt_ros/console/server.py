@@ -18,11 +18,11 @@ from fastapi import FastAPI, Response
 from nicegui import ui
 
 from mopt_ros.console.access import Guard, check_token
-from mopt_ros.console.board import Board
-from mopt_ros.console.link import AgentLink, Picture
+from mopt_ros.console.link import AgentLink, PreviewFrame
 from mopt_ros.console.page import Page
-from mopt_ros.console.pictures import Pictures
+from mopt_ros.console.preview import PreviewBuffer
 from mopt_ros.console.scene import caption, download
+from mopt_ros.console.store import ObjectStore
 from mopt_ros.console.tiles import Tiles
 from mopt_ros.errors import InputError, MapError, MoptError
 from mopt_ros.maps.satellite import SatelliteMap
@@ -40,8 +40,8 @@ class Console:
     """One to a process, as NiceGUI is. Other threads reach its parts through `soon`."""
 
     def __init__(self, agent: AgentLink, satellite: SatelliteMap) -> None:
-        self.pictures = Pictures()
-        self.board = Board(agent, self.pictures)
+        self.pictures = PreviewBuffer()
+        self.board = ObjectStore(agent, self.pictures)
         self._tiles = Tiles(satellite)
         self._loop = asyncio.new_event_loop()
 
@@ -131,7 +131,7 @@ class Console:
         return app
 
 
-def _picture_response(picture: Picture | None, age_s: float = 0.0) -> Response:
+def _picture_response(picture: PreviewFrame | None, age_s: float = 0.0) -> Response:
     if picture is None:
         return Response(status_code=204, headers=_NO_STORE)
     about = json.dumps(caption(picture) | {"age": round(age_s, 2)}, separators=(",", ":"))

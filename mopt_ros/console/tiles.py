@@ -9,7 +9,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from mopt_ros.geometry.grid import Grid, box_corners
+from mopt_ros.geometry.boxes import box_corners
+from mopt_ros.geometry.grid import Grid
 from mopt_ros.geometry.local_frame import LocalFrame, distance_m
 from mopt_ros.maps.satellite import SatelliteMap
 from mopt_ros.maps.tiles import WORLD_M

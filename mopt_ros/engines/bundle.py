@@ -11,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
+from mopt_ros.core.digest import file_sha256
 from mopt_ros.errors import BundleError
 
 FORMAT = 2
@@ -83,11 +84,7 @@ class FileSpec:
     @classmethod
     def of(cls, path: Path) -> FileSpec:
         """The description of this file."""
-        digest = hashlib.sha256()
-        with path.open("rb") as file:
-            while block := file.read(1 << 20):
-                digest.update(block)
-        return cls(path.stat().st_size, digest.hexdigest())
+        return cls(path.stat().st_size, file_sha256(path))
 
 
 @dataclass(frozen=True, eq=False)

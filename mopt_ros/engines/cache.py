@@ -8,9 +8,9 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
-from mopt_ros.engines.bundle import FORMAT, Bundle, FileSpec
+from mopt_ros.core.cache import cache_dir
+from mopt_ros.core.digest import file_sha256
+from mopt_ros.engines.bundle import FORMAT, Bundle
 from mopt_ros.errors import BundleError
 
 GRAPHS_VERSION = 1
@@ -18,11 +18,6 @@ GRAPHS_VERSION = 1
 
 _EXPORT_NEEDS = ("torch", "transformers", "safetensors", "onnx", "onnxruntime", "mopt_training")
 _PACKAGE = Path(__file__).resolve().parents[1]
-
-
-def cache_dir() -> Path:
-    """The user's cache folder for this package; `XDG_CACHE_HOME` moves it."""
-    return user_cache_path("mopt_ros")
 
 
 def shipped_models_dir() -> Path:
@@ -38,7 +33,7 @@ def default_bundle_dir() -> Path:
     weights = sorted(models.glob("*.safetensors"))
     if not weights:
         raise BundleError(f"{models} holds no weights (*.safetensors): reinstall the package")
-    contents = "".join(path.name + FileSpec.of(path).sha256 for path in weights)
+    contents = "".join(path.name + file_sha256(path) for path in weights)
     key = hashlib.sha256(f"{GRAPHS_VERSION} {contents}".encode()).hexdigest()[:16]
     return cache_dir() / "bundles" / f"v{FORMAT}-{key}"
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
 from mopt_ros.engines.bundle import TensorSpec
 from mopt_ros.errors import EngineError
 

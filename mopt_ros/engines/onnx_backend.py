@@ -8,8 +8,8 @@ from typing import Any
 
 import onnxruntime
 
-from mopt_ros.arrays import Array
-from mopt_ros.cores import core_count
+from mopt_ros.core.arrays import Array
+from mopt_ros.core.cores import core_count
 from mopt_ros.engines.bundle import Bundle, GraphSpec
 from mopt_ros.errors import EngineError
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
 from mopt_ros.engines.bundle import TensorSpec
 
 TOLERANCES = {"fp32": 0.005, "fp16": 0.02, "int8": 0.2}

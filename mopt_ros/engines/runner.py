@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator
 from importlib.util import find_spec
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
 from mopt_ros.engines.backend import Backend, Session
 from mopt_ros.engines.bundle import Bundle, GraphSpec, TensorSpec
 from mopt_ros.engines.tensorrt_backend import TensorRtBackend

@@ -7,11 +7,11 @@ import re
 from pathlib import Path
 from typing import Any
 
+from mopt_ros.core.cache import cache_dir
+from mopt_ros.core.staging import staging
 from mopt_ros.engines.bundle import Bundle, GraphSpec
-from mopt_ros.engines.cache import cache_dir
 from mopt_ros.engines.gpu import Gpu
 from mopt_ros.engines.reference import TOLERANCES, find_mismatch
-from mopt_ros.engines.staging import staging
 from mopt_ros.engines.tensorrt_build import LADDER, Form, build_plan
 from mopt_ros.engines.tensorrt_cache import KeptEngine
 from mopt_ros.engines.tensorrt_session import TensorRtSession

@@ -7,9 +7,9 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+from mopt_ros.core.atomic import replacing
 from mopt_ros.engines.tensorrt_build import LADDER, Form
 from mopt_ros.errors import EngineError
-from mopt_ros.files.atomic import replacing
 
 FORMAT = 1
 """Raise it when the file's layout, the ladder or the builder's settings change."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
 from mopt_ros.engines.bundle import GraphSpec, TensorSpec
 from mopt_ros.engines.gpu import Gpu, Recording
 from mopt_ros.engines.tensorrt_build import trt_logger

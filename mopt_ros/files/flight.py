@@ -9,14 +9,14 @@ from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
 
+from mopt_ros.core.image_tags import read_tags
+from mopt_ros.core.listing import file_names
 from mopt_ros.errors import InputError
-from mopt_ros.files.listing import file_names
 from mopt_ros.files.names import Names, is_absolute, plain_name
 from mopt_ros.files.photo import read_photo
 from mopt_ros.files.table import Row, read_table
-from mopt_ros.files.tags import read_tags
+from mopt_ros.geometry.datum import Datum
 from mopt_ros.geometry.telemetry import Telemetry
-from mopt_ros.geometry.terrain import Datum
 from mopt_ros.locate.frame import Frame
 from mopt_ros.locate.prompt import Prompt
 

@@ -21,7 +21,7 @@ from typing import Any
 from platformdirs import user_state_path
 
 from mopt_ros.errors import InputError
-from mopt_ros.geometry.terrain import Datum
+from mopt_ros.geometry.datum import Datum
 from mopt_ros.locate.fix import Candidate, Fix, Position, Status
 from mopt_ros.track import State, Update
 from mopt_ros.track.update import FOLLOWED
@@ -38,7 +38,7 @@ def default_log_dir() -> Path:
 
 
 @dataclass(frozen=True)
-class Entry:
+class LogEntry:
     """An update, the computer's time when it was made, and the frame's stamp."""
 
     update: Update
@@ -131,7 +131,7 @@ class FlightLog:
             )
 
 
-def read_log(path: Path) -> Iterator[Entry | None]:
+def read_log(path: Path) -> Iterator[LogEntry | None]:
     """Each entry in order, and None for each torn line."""
     has_header = False
     try:
@@ -159,7 +159,7 @@ def _check_header(path: Path, header: Mapping[str, Any]) -> bool:
     return bool(header["kind"] == _KIND)
 
 
-def _entry(record: Mapping[str, Any]) -> Entry:
+def _entry(record: Mapping[str, Any]) -> LogEntry:
     values = {name: _frozen(value) for name, value in record["fix"].items()}
     values |= {
         "status": Status(values["status"]),
@@ -170,7 +170,9 @@ def _entry(record: Mapping[str, Any]) -> Entry:
         ),
     }
     update = Update(record["id"], State(record["state"]), Fix(**values), record["text"])
-    return Entry(update, record["prompt"], record["time"], record["stamp_s"], record["simulated"])
+    return LogEntry(
+        update, record["prompt"], record["time"], record["stamp_s"], record["simulated"]
+    )
 
 
 def _position(values: Mapping[str, Any] | None) -> Position | None:

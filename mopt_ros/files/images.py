@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import io
-from contextlib import suppress
 from pathlib import Path
 
 import cv2
-import numpy as np
 
-from mopt_ros.arrays import Image
+from mopt_ros.core.arrays import Image
+from mopt_ros.core.atomic import replacing
+from mopt_ros.core.image_codec import check_size, decode_bgr
+from mopt_ros.core.image_tags import Tags, read_tags
 from mopt_ros.errors import InputError
-from mopt_ros.files.atomic import replacing
-from mopt_ros.files.tags import DAMAGED, Tags, read_tags, tags_in
-from mopt_ros.locate.frame import MAX_SIDE_PX
 
-MAX_MEGAPIXELS = 160
 MAX_BYTES = 1_000_000_000
 # For each EXIF orientation: whether to mirror the stored picture, and then its turns clockwise.
 ORIENTATIONS = {
@@ -23,9 +19,6 @@ ORIENTATIONS = {
     5: (True, 3), 6: (False, 1), 7: (True, 1), 8: (False, 3),
 }  # fmt: skip
 _TURNS = (cv2.ROTATE_90_CLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_COUNTERCLOCKWISE)
-
-# Only errors: OpenCV would print a warning for each TIFF tag that it does not know.
-getattr(cv2.utils, "logging", cv2).setLogLevel(2)
 
 
 def orientation(tags: Tags) -> tuple[bool, int]:
@@ -36,50 +29,19 @@ def orientation(tags: Tags) -> tuple[bool, int]:
 def read_image(path: Path, tags: Tags | None = None) -> Image:
     """A picture in RGB, turned as a viewer shows it. One past the limits is not decoded."""
     tags, title = tags or read_tags(path), f"the image {path}"
-    _check_size(tags, title)
+    check_size(tags, title)
     if "DNGVersion" in tags.values:
         raise InputError(f"{title} is a raw photo: use the JPEG that came with it")
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{title} is larger than the limit of {MAX_BYTES // 10**6} MB")
-        image = _stored_bgr(path.read_bytes(), tags, title)
+        image = decode_bgr(path.read_bytes(), tags, title)
     except OSError as error:
         raise InputError(f"cannot read {title}: {error.strerror}") from error
     mirrored, turns = ORIENTATIONS[1] if tags.format == "TIFF" else orientation(tags)
     image = cv2.flip(image, 1) if mirrored else image
     image = cv2.rotate(image, _TURNS[turns - 1]) if turns else image
     return cv2.cvtColor(image, cv2.COLOR_BGR2RGB, image)
-
-
-def decompress(data: bytes, title: str) -> Image:
-    """A picture in RGB as it is stored, within the same limits. `title` names it in messages."""
-    tags = tags_in(io.BytesIO(data), title)
-    _check_size(tags, title)
-    image = _stored_bgr(data, tags, title)
-    return cv2.cvtColor(image, cv2.COLOR_BGR2RGB, image)
-
-
-def _check_size(tags: Tags, title: str) -> None:
-    if (
-        max(tags.width, tags.height) > MAX_SIDE_PX
-        or tags.width * tags.height > MAX_MEGAPIXELS * 1e6
-    ):
-        raise InputError(
-            f"{title} is {tags.width}x{tags.height}; the limit is {MAX_SIDE_PX} pixels a side, "
-            f"and {MAX_MEGAPIXELS} megapixels"
-        )
-
-
-def _stored_bgr(data: bytes, tags: Tags, title: str) -> Image:
-    # Older versions of OpenCV fill in a JPEG that has lost its end. Padding may follow the end
-    # marker, and a thumbnail in the header has one of its own.
-    if tags.format not in ("JPEG", "MPO") or data.rfind(b"\xff\xd9") > tags.header_bytes:
-        # Which formats OpenCV turns by itself depends on its version, but TIFF it always does.
-        flags = cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
-        with suppress(cv2.error):
-            if (image := cv2.imdecode(np.frombuffer(data, np.uint8), flags)) is not None:
-                return image
-    raise InputError(f"cannot read {title}: {DAMAGED}")
 
 
 def check_image_name(path: Path) -> None:

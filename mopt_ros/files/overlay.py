@@ -8,8 +8,9 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from mopt_ros.arrays import Array, Image
-from mopt_ros.geometry.grid import Grid, box_corners
+from mopt_ros.core.arrays import Array, Image
+from mopt_ros.geometry.boxes import box_corners
+from mopt_ros.geometry.grid import Grid
 from mopt_ros.geometry.local_frame import LocalFrame
 from mopt_ros.locate.fix import Fix, Status
 from mopt_ros.locate.frame import Frame

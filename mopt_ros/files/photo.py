@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import asdict
 from pathlib import Path
 
+from mopt_ros.core.image_tags import Tags, read_tags
 from mopt_ros.errors import InputError
 from mopt_ros.files.images import orientation, read_image
 from mopt_ros.files.photo_lens import stored_lens, turned
 from mopt_ros.files.photo_pose import stored_pose
-from mopt_ros.files.tags import Tags, read_tags
+from mopt_ros.geometry.datum import Datum
 from mopt_ros.geometry.telemetry import Telemetry
-from mopt_ros.geometry.terrain import Datum
 from mopt_ros.locate.frame import Frame
 
 # A value that the user gives makes these of the photo's void.

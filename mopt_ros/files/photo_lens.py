@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
+from mopt_ros.core.image_tags import Tags
 from mopt_ros.errors import InputError
-from mopt_ros.files.tags import Tags
 from mopt_ros.geometry.camera import Camera
 
 _FILM_DIAGONAL_MM = math.hypot(36, 24)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from mopt_ros.files.tags import Tags
-from mopt_ros.geometry.terrain import Datum
+from mopt_ros.core.image_tags import Tags
+from mopt_ros.geometry.datum import Datum
 from mopt_ros.geometry.uncertainty import SIGMAS_95_LINE, SIGMAS_95_PLANE
 
 _DJI = "drone-dji:"

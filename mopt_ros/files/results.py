@@ -14,9 +14,9 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
+from mopt_ros.core.atomic import replacing
 from mopt_ros.errors import InputError
-from mopt_ros.files.atomic import replacing
 from mopt_ros.locate.fix import Fix, Status
 
 FORMATS = ("csv", "geojson", "kml")

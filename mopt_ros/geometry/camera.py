@@ -9,7 +9,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
 from mopt_ros.errors import InputError
 
 # OpenCV's default of five iterations leaves pixels of error at the edge of a wide lens.

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
+from mopt_ros.geometry.boxes import box_corners
 from mopt_ros.geometry.local_frame import LocalFrame
 
 
@@ -79,9 +80,3 @@ class Grid:
         """(height, width, 2) metres of every pixel's centre."""
         pixels = np.stack(np.meshgrid(np.arange(self.width), np.arange(self.height)), axis=-1)
         return self.pixel_to_world(pixels + 0.5)
-
-
-def box_corners(box: tuple[float, float, float, float]) -> Array:
-    """The (4, 2) corners of x0, y0, x1, y1, in order around it."""
-    x0, y0, x1, y1 = box
-    return np.array([[x0, y0], [x1, y0], [x1, y1], [x0, y1]], np.float64)

@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 import pyproj
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
 
 _WGS84 = pyproj.Geod(ellps="WGS84")
 

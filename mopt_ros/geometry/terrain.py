@@ -3,32 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from enum import Enum
 
 import numpy as np
 
-from mopt_ros.arrays import Array
-from mopt_ros.errors import InputError
+from mopt_ros.core.arrays import Array
+from mopt_ros.geometry.datum import Datum
 from mopt_ros.geometry.grid import Grid
 
 MAX_RANGE_M = 5000.0
 _RANGES_M = np.concatenate([[0.0], np.geomspace(1, MAX_RANGE_M, 300)])
 _MANY_RAYS = 100
-
-
-class Datum(str, Enum):
-    """What heights are measured from. The two lie up to 100 m apart."""
-
-    SEA_LEVEL = "sea_level"
-    ELLIPSOID = "ellipsoid"
-
-    @classmethod
-    def named(cls, name: str) -> Datum:
-        """InputError for any other name."""
-        try:
-            return cls(name)
-        except ValueError:
-            raise InputError(f"the DEM's datum is sea_level or ellipsoid, not '{name}'") from None
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
 
 SIGMAS_95_LINE = 1.96
 SIGMAS_95_PLANE = math.sqrt(-2 * math.log(0.05))
@@ -43,13 +43,13 @@ class Estimate:
         return Estimate(place_m, self.covariance_m2 - gain @ self.covariance_m2)
 
 
-def round_error(radius95_m: float) -> Array:
+def isotropic_covariance(radius95_m: float) -> Array:
     """The covariance of an error that is the same in all directions."""
     covariance: Array = np.eye(2) * (radius95_m / SIGMAS_95_PLANE) ** 2
     return covariance
 
 
-def height_error(lean: Array, sigma_m: float) -> Array:
+def height_covariance(parallax_per_m: Array, sigma_m: float) -> Array:
     """The (..., 2, 2) covariance that an unknown height causes at (..., 2) leans."""
-    covariance: Array = lean[..., :, None] * lean[..., None, :] * sigma_m**2
+    covariance: Array = parallax_per_m[..., :, None] * parallax_per_m[..., None, :] * sigma_m**2
     return covariance

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
 from mopt_ros.geometry.camera import Camera
 from mopt_ros.geometry.local_frame import LocalFrame
 from mopt_ros.geometry.pose import Pose, rotation_from_vector
 from mopt_ros.geometry.terrain import Terrain
 
-FREEDOMS = 8
+DEGREES_OF_FREEDOM = 8
 """A view moves east, north and up, turns about those three axes, and tilts its ground two ways."""
 
 
@@ -45,11 +45,11 @@ class View:
         """(..., 3) points to pixels; NaN behind the camera."""
         return self.camera.ray_to_pixel(self.pose.world_to_optical(points_m))
 
-    def lean(self, points_m: Array) -> Array:
+    def parallax_per_m(self, points_m: Array) -> Array:
         """How far (..., 2) things at (..., 3) points seem to move for each metre of height."""
         offsets = points_m - self.pose.position_m
-        lean: Array = offsets[..., :2] / np.maximum(-offsets[..., 2:], 1e-3)
-        return lean
+        parallax_per_m: Array = offsets[..., :2] / np.maximum(-offsets[..., 2:], 1e-3)
+        return parallax_per_m
 
     def moved(self, step: Array) -> View:
         """After a step along each of the FREEDOMS, in metres, radians and slope."""
@@ -59,7 +59,9 @@ class View:
         """Over ground that is higher everywhere."""
         return replace(self, terrain=replace(self.terrain, level_m=self.terrain.level_m + rise_m))
 
-    def carried(self, anchor_m: Array, target_m: Array, turn_rad: float, scale: float) -> View:
+    def similarity_transformed(
+        self, anchor_m: Array, target_m: Array, turn_rad: float, scale: float
+    ) -> View:
         """The view that sees at `target_m` what this sees at `anchor_m`, turned and scaled."""
         turn = rotation_from_vector((0, 0, turn_rad))
         offset = self.pose.position_m - self.terrain.draped(anchor_m)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from enum import Enum
 
-from mopt_ros.arrays import Array, Box
-from mopt_ros.geometry.terrain import Datum
+from mopt_ros.core.arrays import Array, Box
+from mopt_ros.geometry.datum import Datum
 
 
 class Status(str, Enum):

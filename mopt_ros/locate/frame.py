@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
-from mopt_ros.arrays import Image
+from mopt_ros.core.arrays import Image
+from mopt_ros.core.image_codec import MAX_SIDE_PX
 from mopt_ros.errors import InputError
 from mopt_ros.geometry.camera import Camera
+from mopt_ros.geometry.pyramid import Pyramid
 from mopt_ros.geometry.telemetry import Telemetry
 
 MIN_SIDE_PX = 64
-MAX_SIDE_PX = 16_384
 _USUAL_HFOV_DEG = 75.0
 
 
@@ -39,6 +41,11 @@ class Frame:
                 f"{MAX_SIDE_PX} pixels"
             )
         object.__setattr__(self, "camera", self.camera.resized(width, height))
+
+    @cached_property
+    def pyramid(self) -> Pyramid:
+        """The image pyramid that registration, MoPT and tracking share."""
+        return Pyramid(self.image)
 
     @classmethod
     def with_hfov(cls, image: Image, hfov_deg: float | None, telemetry: Telemetry) -> Frame:

@@ -8,22 +8,24 @@ from dataclasses import replace
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from mopt_ros.engines import Engines, find_bundle
 from mopt_ros.errors import InputError
-from mopt_ros.geometry.terrain import Datum
-from mopt_ros.geometry.uncertainty import round_error
+from mopt_ros.geometry.datum import Datum
+from mopt_ros.geometry.rectify import Rectifier
+from mopt_ros.geometry.uncertainty import isotropic_covariance
+from mopt_ros.grounding.predictor import MoptPredictor
+from mopt_ros.grounding.proposals import Proposals
+from mopt_ros.grounding.words import EncodedText, TextGrounder
 from mopt_ros.locate.fix import Candidate, Fix, Status
 from mopt_ros.locate.frame import Frame
-from mopt_ros.locate.inspection import Inspector
-from mopt_ros.locate.placing import Answer, Placer
-from mopt_ros.locate.prior import Carried, Prior, prior_of
 from mopt_ros.locate.prompt import Prompt
-from mopt_ros.locate.rectify import Rectifier
-from mopt_ros.locate.registration import Registrar
-from mopt_ros.locate.words import WordFinder
+from mopt_ros.locate.registered_frame import Answer, RegisteredFrame
 from mopt_ros.maps.dem import Dem
 from mopt_ros.maps.satellite import SatelliteMap
+from mopt_ros.registration.prior import Prior, PropagatedPose, prior_from_telemetry
+from mopt_ros.registration.registrar import Registrar
 
 DEFAULT_MAP_ACCURACY_M = 10.0
 """Web map tiles commonly lie 5 to 10 m from GNSS."""
@@ -35,16 +37,18 @@ class Locator:
     """Answers prompts against one map. Several threads may call it at once."""
 
     def __init__(
-        self, chart: SatelliteMap, dem: Dem | None, engines: Engines,
+        self, satellite_map: SatelliteMap, dem: Dem | None, engines: Engines,
         map_accuracy_m: float = DEFAULT_MAP_ACCURACY_M,
     ) -> None:  # fmt: skip
         if not 0 <= map_accuracy_m < math.inf:
             raise InputError(f"the map's accuracy must be 0 m or more, not {map_accuracy_m:g}")
-        self.map, self.dem, self.engines = chart, dem, engines
-        self.map_error = round_error(map_accuracy_m)
-        self._registrar = Registrar(engines, chart, dem)
-        self._words = WordFinder(engines)
-        self._placer = lru_cache(maxsize=2)(self.register)
+        self.map, self.dem, self.engines = satellite_map, dem, engines
+        self.map_covariance = isotropic_covariance(map_accuracy_m)
+        self._registrar = Registrar(engines, satellite_map, dem)
+        self._words = TextGrounder(engines)
+        self._registered = lru_cache(maxsize=2)(self.register)
+        self._priors: WeakKeyDictionary[Frame, Prior] = WeakKeyDictionary()
+        self._proposals: WeakKeyDictionary[Frame, Proposals] = WeakKeyDictionary()
 
     @classmethod
     def open(
@@ -58,9 +62,11 @@ class Locator:
         `map_crs` is for a map that names none, and `map_bands` ("3,2,1") names red, green and blue.
         `threads` is for each run of a network on the CPU; by default it has all cores.
         """
-        chart, datum = SatelliteMap(map_path, map_crs, map_bands), Datum.named(dem_datum)
+        satellite_map, datum = SatelliteMap(map_path, map_crs, map_bands), Datum.named(dem_datum)
         dem = None if dem_path is None else Dem(dem_path, datum)
-        return cls(chart, dem, Engines(find_bundle(bundle), backend, threads), map_accuracy_m)
+        return cls(
+            satellite_map, dem, Engines(find_bundle(bundle), backend, threads), map_accuracy_m
+        )
 
     def warm_up(self) -> None:
         """Loads every graph now, so that the first prompt does not wait for it."""
@@ -75,33 +81,50 @@ class Locator:
 
         Pass the same `Frame` object for all prompts on one picture, and it is matched only once.
         """
-        return self.answer(frame, prompt, self._placer).fix
+        return self.answer(frame, prompt, self._registered).fix
 
-    def answer(self, frame: Frame, prompt: Prompt, placer_of: Callable[[Frame], Placer]) -> Answer:
+    def answer(
+        self, frame: Frame, prompt: Prompt, register: Callable[[Frame], RegisteredFrame]
+    ) -> Answer:
         """As `locate`, for callers that register frames themselves."""
         prompt = prompt.checked(frame.camera.width, frame.camera.height)
         reading = self._words.read(prompt.text) if prompt.text else None
         if reading and prompt.point is None and prompt.box is None:
-            candidates = self._words.candidates(frame, reading)
+            candidates = self._candidates(frame, reading)
             if not candidates:
                 return Answer(Fix.refused("nothing in view fits the words"))
             boxed = replace(prompt, box=candidates[0].frame_box)
-            answer = placer_of(frame).place(boxed, reading.subject)
+            answer = register(frame).place(boxed, reading.subject)
             return replace(answer, fix=_among(answer.fix, candidates))
-        return placer_of(frame).place(prompt, reading.subject if reading else None)
+        return register(frame).place(prompt, reading.subject if reading else None)
 
     def register(
-        self, frame: Frame, carried: Carried | None = None, *, thorough: bool = True
-    ) -> Placer:
+        self, frame: Frame, propagated: PropagatedPose | None = None, *, thorough: bool = True
+    ) -> RegisteredFrame:
         """The part of `locate` that needs no prompt. Only a `thorough` search goes far afield."""
-        rectifier, prior = Rectifier(frame.image), self.prior(frame)
-        match = self._registrar.register(rectifier, prior, carried, thorough)
-        inspector = Inspector(self.engines, self.map, rectifier)
-        return Placer(inspector, self._registrar.describer, prior, match, self.map_error, carried)
+        rectifier, prior = Rectifier(frame.pyramid), self.prior(frame)
+        match = self._registrar.register(rectifier, prior, propagated, thorough)
+        predictor = MoptPredictor(self.engines, self.map, rectifier)
+        return RegisteredFrame(
+            predictor, self._registrar.extractor, prior, match, self.map_covariance, propagated
+        )
 
     def prior(self, frame: Frame) -> Prior:
         """The frame's view by its telemetry alone."""
-        return prior_of(frame, self.dem, self.map.raster.centre)
+        if frame not in self._priors:
+            self._priors[frame] = prior_from_telemetry(
+                frame.telemetry, frame.camera, frame.calibrated, self.dem, self.map.raster.centre
+            )
+        return self._priors[frame]
+
+    def _candidates(self, frame: Frame, text: EncodedText) -> tuple[Candidate, ...]:
+        if frame not in self._proposals:
+            self._proposals[frame] = self._words.propose(frame.image)
+        width, height = frame.camera.width, frame.camera.height
+        return tuple(
+            Candidate((x0 * width, y0 * height, x1 * width, y1 * height), score)
+            for (x0, y0, x1, y1), score in self._words.rank(self._proposals[frame], text)
+        )
 
 
 def _among(fix: Fix, candidates: tuple[Candidate, ...]) -> Fix:

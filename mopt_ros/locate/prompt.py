@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mopt_ros.arrays import Array, Box
+from mopt_ros.core.arrays import Array, Box
 from mopt_ros.errors import InputError
 
 MAX_TEXT_CHARACTERS = 300

@@ -6,36 +6,37 @@ from dataclasses import replace
 
 import numpy as np
 
-from mopt_ros.arrays import Array, Box
+from mopt_ros.core.arrays import Array, Box
 from mopt_ros.geometry.uncertainty import Estimate
 from mopt_ros.geometry.view import View
-from mopt_ros.locate.alignment import Alignment
+from mopt_ros.grounding.predictor import Prediction
 from mopt_ros.locate.fix import Fix, Position, Status
-from mopt_ros.locate.inspection import Sighting
-from mopt_ros.locate.verify import Placed
+from mopt_ros.locate.placement import Placement
+from mopt_ros.locate.prompt import Prompt
+from mopt_ros.registration.alignment import Alignment
 
 
-def placed_fix(status: Status, sighting: Sighting, placed: Placed) -> Fix:
+def placed_fix(status: Status, prompt: Prompt, prediction: Prediction, placed: Placement) -> Fix:
     """The fix for a placed answer. Only an object that MoPT found under a point is in doubt."""
-    view, finding, box = sighting.view, sighting.finding, sighting.prompt.box
+    view, output, box = prediction.view, prediction.output, prompt.box
     fix = Fix(status, position=position_of(view, placed.estimate), confidence=1.0, frame_box=box)
-    fix = replace(fix, frame_point=tuple(sighting.prompt.anchor.tolist()))
+    fix = replace(fix, frame_point=tuple(prompt.anchor.tolist()))
     if placed.outline_m is None:
         return fix
     fix = fix.outlined(view.frame.to_geodetic(placed.outline_m))
-    if box is not None or finding.seen_m is None:
+    if box is not None or output.seen_m is None:
         return fix
     return replace(
         fix,
-        confidence=finding.is_object,
-        frame_box=frame_box(view, view.terrain.draped(finding.seen_m)),
+        confidence=output.is_object,
+        frame_box=frame_box(view, view.terrain.draped(output.seen_m)),
     )
 
 
-def camera_position(match: Alignment, map_error: Array) -> Position:
+def camera_position(match: Alignment, map_covariance: Array) -> Position:
     """Where the match puts the camera."""
     position_m = match.view.pose.position_m
-    estimate = Estimate(position_m[:2], match.covariance[:2, :2] + map_error)
+    estimate = Estimate(position_m[:2], match.covariance[:2, :2] + map_covariance)
     return position_of(match.view, estimate, float(position_m[2]))
 
 

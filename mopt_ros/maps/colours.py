@@ -11,7 +11,7 @@ import numpy as np
 from rasterio.enums import ColorInterp
 from rasterio.windows import Window
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
 from mopt_ros.errors import InputError, MapError
 from mopt_ros.maps.file_sheet import FileSheet, Header
 from mopt_ros.maps.sheet import Sheet

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyproj
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
 from mopt_ros.errors import InputError, MapError
 
 _MAX_BYTES = 100_000

@@ -12,11 +12,12 @@ from typing import Any
 import cv2
 import numpy as np
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
 from mopt_ros.errors import MapError
+from mopt_ros.geometry.datum import Datum
 from mopt_ros.geometry.grid import Grid
 from mopt_ros.geometry.local_frame import LocalFrame
-from mopt_ros.geometry.terrain import Datum, Relief, Terrain
+from mopt_ros.geometry.terrain import Relief, Terrain
 from mopt_ros.maps.file_sheet import Header
 from mopt_ros.maps.raster import Raster
 

@@ -15,7 +15,7 @@ import numpy as np
 from rasterio.enums import ColorInterp, Compression, MaskFlags, Resampling
 from rasterio.windows import Window
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
 from mopt_ros.errors import MapError
 from mopt_ros.maps.datasets import FAULTS, environment, open_dataset
 from mopt_ros.maps.sheet import BLOCK_PX, Pixels, Sheet

@@ -11,10 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from mopt_ros.engines.bundle import FileSpec
-from mopt_ros.engines.cache import cache_dir
+from mopt_ros.core.atomic import replacing
+from mopt_ros.core.cache import cache_dir
+from mopt_ros.core.digest import file_sha256
 from mopt_ros.errors import InputError, MapError
-from mopt_ros.files.atomic import replacing
 from mopt_ros.maps.datasets import FAULTS, environment
 from mopt_ros.maps.file_sheet import Header, headers_of
 
@@ -45,7 +45,7 @@ def contents_hash(folder: Path, names: Sequence[str]) -> str:
 
     def learn() -> str:
         paths = (folder / name for name in names)
-        hashes = [FileSpec.of(path).sha256 for path in paths if path.is_file()]
+        hashes = [file_sha256(path) for path in paths if path.is_file()]
         return hashlib.sha256(repr(hashes).encode()).hexdigest()
 
     return str(_remembered("hash", folder, names, 1, learn))

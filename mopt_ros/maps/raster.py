@@ -12,9 +12,10 @@ import cv2
 import numpy as np
 import pyproj
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
 from mopt_ros.errors import MapError
-from mopt_ros.geometry.grid import Grid, box_corners
+from mopt_ros.geometry.boxes import box_corners
+from mopt_ros.geometry.grid import Grid
 from mopt_ros.maps.crs import Projection
 from mopt_ros.maps.sheet import BLOCK_PX, Pixels, Sheet, resampled, window
 from mopt_ros.maps.sources import Content, find_sheets

@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mopt_ros.arrays import Array, Image
+from mopt_ros.core.arrays import Array, Image
 from mopt_ros.geometry.grid import Grid
 from mopt_ros.geometry.local_frame import LocalFrame
 from mopt_ros.maps.colours import Colours

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from mopt_ros.arrays import Array
-from mopt_ros.geometry.grid import Grid, box_corners
+from mopt_ros.core.arrays import Array
+from mopt_ros.geometry.boxes import box_corners
+from mopt_ros.geometry.grid import Grid
 
 BLOCK_PX = 256
 # Below this, the blocks that close-ups need serve for the search as well.

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
+from mopt_ros.core.listing import file_names
 from mopt_ros.errors import MapError
-from mopt_ros.files.listing import file_names
 from mopt_ros.maps.crs import same_crs
 from mopt_ros.maps.datasets import FAULTS, environment, open_dataset, url_in
 from mopt_ros.maps.file_sheet import Files, FileSheet, Header, headers_of

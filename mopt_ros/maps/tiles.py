@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
 from mopt_ros.errors import MapError
 from mopt_ros.maps.sheet import BLOCK_PX, Pixels, Sheet, pasted
 

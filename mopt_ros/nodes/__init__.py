@@ -1,4 +1,4 @@
-"""The ROS 2 nodes: the only code that imports rclpy. `docs/ros.md` lists their topics."""
+"""The agent's and the console's ROS 2 nodes. `docs/ros.md` lists their topics."""
 
 import os
 

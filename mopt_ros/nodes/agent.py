@@ -18,14 +18,14 @@ from rclpy.task import Future
 from std_msgs.msg import Header
 
 import mopt_ros.srv as srv
-from mopt_ros.cores import core_count
+from mopt_ros.core.cores import core_count
 from mopt_ros.locate.fix import Fix
 from mopt_ros.locate.locator import Locator
-from mopt_ros.nodes.answers import fix_message
-from mopt_ros.nodes.demo_town import town_map
-from mopt_ros.nodes.process import run_node
 from mopt_ros.nodes.settings import PARAMETERS, Settings
-from mopt_ros.nodes.switchboard import INACTIVE, Switchboard
+from mopt_ros.nodes.subscriptions import INACTIVE, Subscriptions
+from mopt_ros.ros.messages import fix_message
+from mopt_ros.ros.process import run_node
+from mopt_ros.ros.town_map import town_map
 from mopt_ros.track import State, Update
 
 # Python's own 5 ms would let a map match hold up each of a tracked frame's many short steps.
@@ -42,7 +42,7 @@ class AgentNode(LifecycleNode):  # type: ignore[misc]
         """Until then, a failure ends the process."""
         self._settings = _declare_settings(self)
         self._resources = ExitStack()
-        self._switchboard: Switchboard | None = None
+        self._switchboard: Subscriptions | None = None
         # It outlives the switchboard, so that no request is left without its reply.
         self.create_service(
             srv.Locate, "locate", self._locate, callback_group=ReentrantCallbackGroup()
@@ -55,7 +55,7 @@ class AgentNode(LifecycleNode):  # type: ignore[misc]
                 locator = _open_locator(self._settings, stack)
                 locator.warm_up()
                 # Only now: `ros2 topic pub` waits for a subscriber, so no prompt is lost.
-                board = Switchboard(self, self._settings, locator)
+                board = Subscriptions(self, self._settings, locator)
                 self._switchboard = stack.enter_context(closing(board))
                 self._resources = stack.pop_all()
         except Exception as error:  # rclpy would swallow it without a word

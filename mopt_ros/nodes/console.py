@@ -14,9 +14,9 @@ from rclpy.node import Node
 from mopt_ros.errors import InputError, MoptError
 from mopt_ros.maps.satellite import SatelliteMap
 from mopt_ros.nodes.console_link import Feed, Requests
-from mopt_ros.nodes.demo_town import town_map
-from mopt_ros.nodes.process import run_node
 from mopt_ros.nodes.settings import parse_flag
+from mopt_ros.ros.process import run_node
+from mopt_ros.ros.town_map import town_map
 
 # No token among them: every node on the network can read a parameter.
 _PARAMETERS = {

@@ -11,10 +11,10 @@ from rclpy.node import Node
 from std_msgs.msg import String
 
 import mopt_ros.msg as msg
-from mopt_ros.console.link import Picture, Report, Situation
+from mopt_ros.console.link import AgentStatus, ObjectReport, PreviewFrame
 from mopt_ros.locate.prompt import Prompt
-from mopt_ros.nodes import qos
-from mopt_ros.nodes.answers import fix_from_message
+from mopt_ros.ros import qos
+from mopt_ros.ros.messages import fix_from_message
 
 if TYPE_CHECKING:
     from mopt_ros.console.server import Console
@@ -73,7 +73,7 @@ class Feed:
 
     def _on_state(self, message: msg.AgentState) -> None:
         camera, heading = message.camera, message.heading_deg
-        situation = Situation(
+        situation = AgentStatus(
             objects=tuple(map(_report, message.objects)),
             problems=tuple(message.problems),
             camera=None if math.isnan(camera.latitude) else (camera.latitude, camera.longitude),
@@ -86,13 +86,15 @@ class Feed:
 
     def _on_preview(self, message: msg.Preview) -> None:
         stamp_ns, objects = _nanoseconds(message.header.stamp), tuple(map(_report, message.objects))
-        picture = Picture(stamp_ns, message.width, message.height, bytes(message.jpeg), objects)
+        picture = PreviewFrame(
+            stamp_ns, message.width, message.height, bytes(message.jpeg), objects
+        )
         self._console.soon(self._console.pictures.add, picture)
 
 
-def _report(message: msg.ObjectFix) -> Report:
+def _report(message: msg.ObjectFix) -> ObjectReport:
     stamp_ns, fix = _nanoseconds(message.header.stamp), fix_from_message(message)
-    return Report(message.id, stamp_ns, message.state, fix, message.text, message.simulated)
+    return ObjectReport(message.id, stamp_ns, message.state, fix, message.text, message.simulated)
 
 
 def _nanoseconds(stamp: Time) -> int:

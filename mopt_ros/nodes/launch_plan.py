@@ -9,10 +9,7 @@ from pathlib import Path
 
 from mopt_ros.errors import InputError
 from mopt_ros.nodes.settings import PARAMETERS, Settings, parse_flag
-
-NAMESPACE = "/mopt"
-REFUSED = 2
-"""The exit status of a node that cannot start as it was told to. Restarting it would not help."""
+from mopt_ros.ros import NAMESPACE
 
 _AGENT_ARGUMENTS = {name: one[:2] for name, one in PARAMETERS.items() if name != "simulated"}
 ARGUMENTS = _AGENT_ARGUMENTS | {
@@ -37,7 +34,7 @@ _CONSOLE_PARAMETERS = {
 
 
 @dataclass(frozen=True)
-class Plan:
+class LaunchPlan:
     """Each program's parameters as text, and what all programs share."""
 
     programs: dict[str, dict[str, str]]
@@ -46,7 +43,7 @@ class Plan:
     clock: dict[str, bool]
 
 
-def plan_launch(given: Mapping[str, str]) -> Plan:
+def plan_launch(given: Mapping[str, str]) -> LaunchPlan:
     """For the arguments that the user gave. InputError comes before any process has started."""
     for name in given.keys() - ARGUMENTS.keys():
         # Other names belong to a launch file that includes ours.
@@ -73,7 +70,7 @@ def plan_launch(given: Mapping[str, str]) -> Plan:
             own: known[name] for name, own in _CONSOLE_PARAMETERS.items() if name in known
         }
     clock = {name: parse_flag(name, given[name]) for name in given.keys() & {"use_sim_time"}}
-    return Plan(programs, given.get("namespace", NAMESPACE), list(map(str, files)), clock)
+    return LaunchPlan(programs, given.get("namespace", NAMESPACE), list(map(str, files)), clock)
 
 
 def dds_environment(config_dir: Path, environment: Mapping[str, str]) -> dict[str, str]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 from mopt_ros.errors import InputError
-from mopt_ros.sources import SourceSettings, setting
+from mopt_ros.sources.settings import SourceSettings, setting
 
 
 @dataclass(frozen=True)

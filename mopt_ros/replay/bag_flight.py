@@ -13,10 +13,11 @@ from typing import Any
 from mopt_ros.errors import InputError
 from mopt_ros.geometry.camera import Camera
 from mopt_ros.replay.bag import Bag
-from mopt_ros.replay.recording import Shot
+from mopt_ros.replay.recording import RecordedFrame
 from mopt_ros.replay.topics import choose_topics
-from mopt_ros.sources import Recorder, SourceSettings
 from mopt_ros.sources.images import decode_image
+from mopt_ros.sources.sensor_buffer import SensorBuffer
+from mopt_ros.sources.settings import SourceSettings
 
 _LOOK_AHEAD_S = 1.0  # so that the telemetry after a frame has arrived, too
 _MAX_WAITING = 60
@@ -42,7 +43,7 @@ class BagFlight:
         for topic in self.inputs:
             bag.learn(bag.topics[topic])
         self.frame_count = bag.topics[next(iter(self.inputs))].count
-        self._recorder = Recorder(replace(settings, keep_frames_s=2 * _LOOK_AHEAD_S))
+        self._sensors = SensorBuffer(replace(settings, keep_frames_s=2 * _LOOK_AHEAD_S))
         self._count = 0
         self._troubled: Counter[str] = Counter()
         self._problems: dict[str, str] = {}
@@ -55,9 +56,9 @@ class BagFlight:
             if role != "image"
         ]
 
-    def shots(self) -> Iterator[Shot]:
+    def shots(self) -> Iterator[RecordedFrame]:
         """See Recording."""
-        waiting: deque[tuple[float, Shot]] = deque()
+        waiting: deque[tuple[float, RecordedFrame]] = deque()
         for arrival_s, new in self._arrivals():
             if new:
                 waiting.append((arrival_s, new))
@@ -66,30 +67,30 @@ class BagFlight:
             ):
                 shown_s, shot = waiting.popleft()
                 self._count += 1
-                for role, problem in self._recorder.problems(shown_s).items():
+                for role, problem in self._sensors.problems(shown_s).items():
                     self._troubled[role] += 1
                     self._problems[role] = problem.partition(": last heard")[0]
                 yield shot
 
-    def _arrivals(self) -> Iterator[tuple[float, Shot | None]]:
+    def _arrivals(self) -> Iterator[tuple[float, RecordedFrame | None]]:
         """The time of each message before it is recorded, and again with its Shot if it is one."""
-        recorder, hfov_deg = self._recorder, self._hfov_deg
-        last: Shot | None = None
+        sensors, hfov_deg = self._sensors, self._hfov_deg
+        last: RecordedFrame | None = None
         origin_s = last_arrival_s = 0.0
         for topic, arrival_s, message in self._bag.messages(self.inputs):
             yield arrival_s, None
             source = self.inputs[topic]
             if hfov_deg and source.role == "image":
                 with suppress(InputError):
-                    recorder.add("camera_info", _pinhole(message, hfov_deg), arrival_s)
+                    sensors.add("camera_info", _pinhole(message, hfov_deg), arrival_s)
                     hfov_deg = None
-            if capture := recorder.add(source.name, message, arrival_s):
+            if capture := sensors.add(source.name, message, arrival_s):
                 if last is None:
                     origin_s = capture.time_s
-                elif recorder.epoch != last.epoch:
+                elif sensors.epoch != last.epoch:
                     origin_s = capture.time_s - last.time_s - max(arrival_s - last_arrival_s, 0)
-                last = Shot(
-                    capture.time_s - origin_s, capture.time_s, capture.decode, recorder.epoch
+                last = RecordedFrame(
+                    capture.time_s - origin_s, capture.time_s, capture.decode, sensors.epoch
                 )
                 last_arrival_s = arrival_s
                 yield arrival_s, last

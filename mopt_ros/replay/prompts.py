@@ -13,7 +13,7 @@ from mopt_ros.errors import InputError
 from mopt_ros.files.flight import prompt_of, read_prompt_rows
 from mopt_ros.files.table import Row
 from mopt_ros.locate.prompt import Prompt
-from mopt_ros.replay.recording import Shot
+from mopt_ros.replay.recording import RecordedFrame
 
 _COLUMNS = ("time_s", "time", "stamp_s")
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)")
@@ -59,7 +59,9 @@ class PromptTable:
                 self.refusals[name] = str(error)
         self._prompts = sorted(prompts, key=lambda each: each.time_s)
 
-    def deal(self, shots: Iterable[Shot]) -> Iterator[tuple[Shot, list[TimedPrompt]]]:
+    def deal(
+        self, shots: Iterable[RecordedFrame]
+    ) -> Iterator[tuple[RecordedFrame, list[TimedPrompt]]]:
         """Each shot with the prompts made while it was on the screen."""
         waiting, ending = deque(self._prompts), "the recording has no frames"
         for shot, following in pairwise(chain(shots, [None])):
@@ -81,7 +83,7 @@ class PromptTable:
         for each in waiting:
             self.refusals[each.id] = f"there is no frame at {each.time_s:.2f} s: {ending}"
 
-    def _time_s(self, shot: Shot) -> float:
+    def _time_s(self, shot: RecordedFrame) -> float:
         return shot.stamp_s if self._by_stamp else shot.time_s
 
 

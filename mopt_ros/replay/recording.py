@@ -10,7 +10,7 @@ from mopt_ros.locate.frame import Frame
 
 
 @dataclass(frozen=True)
-class Shot:
+class RecordedFrame:
     """One recorded frame."""
 
     time_s: float
@@ -32,5 +32,5 @@ class Recording(Protocol):
     def notes(self) -> list[str]:
         """What the user should know of it, from as much as has been read."""
 
-    def shots(self) -> Iterator[Shot]:
+    def shots(self) -> Iterator[RecordedFrame]:
         """Every frame that can be read, in order."""

@@ -15,9 +15,9 @@ from mopt_ros.locate.fix import Fix
 from mopt_ros.locate.frame import Frame
 from mopt_ros.locate.locator import Locator
 from mopt_ros.locate.prompt import Prompt
-from mopt_ros.replay.film import Film
 from mopt_ros.replay.prompts import PromptTable, TimedPrompt
-from mopt_ros.replay.recording import Recording, Shot
+from mopt_ros.replay.recording import RecordedFrame, Recording
+from mopt_ros.replay.video_writer import VideoWriter
 from mopt_ros.track import Update
 from mopt_ros.track.offline import track_flight
 
@@ -26,14 +26,14 @@ def replay(
     locator: Locator,
     recording: Recording,
     prompts: PromptTable,
-    film: Film | None = None,
+    film: VideoWriter | None = None,
     span_s: tuple[float, float] = (0, math.inf),
 ) -> tuple[list[tuple[str, Fix]], list[str]]:
     """Each prompt's id and last fix, in the table's order, and notes for the user."""
     unusable: Counter[str] = Counter()
 
     def decoded(
-        dealt: Iterable[tuple[Shot, list[TimedPrompt]]],
+        dealt: Iterable[tuple[RecordedFrame, list[TimedPrompt]]],
     ) -> Iterator[tuple[float, Frame, list[tuple[str, Prompt]]]]:
         for shot, made in dealt:
             try:

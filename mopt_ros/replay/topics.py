@@ -7,7 +7,8 @@ from collections.abc import Collection, Mapping
 
 from mopt_ros.errors import InputError
 from mopt_ros.replay.storage import Topic
-from mopt_ros.sources import Input, SourceSettings, inputs_of
+from mopt_ros.sources.inputs import Input, inputs_of
+from mopt_ros.sources.settings import SourceSettings
 
 # The agent's own outputs, and pictures that are not the camera's.
 _NO_INPUT = re.compile(

@@ -10,15 +10,15 @@ from pathlib import Path
 
 import cv2
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
 from mopt_ros.errors import InputError
 from mopt_ros.geometry.camera import Camera
 from mopt_ros.geometry.telemetry import Telemetry
 from mopt_ros.locate.frame import Frame
-from mopt_ros.replay.recording import Shot
+from mopt_ros.replay.recording import RecordedFrame
 from mopt_ros.replay.subtitles import Subtitles
-from mopt_ros.sources import SourceSettings
 from mopt_ros.sources.reading import Reading
+from mopt_ros.sources.settings import SourceSettings
 from mopt_ros.sources.telemetry import telemetry_of
 
 # Of a 4:3 sensor with the diagonal of 35 mm film. Video modes crop it by a share they do not state.
@@ -67,7 +67,7 @@ class VideoFlight:
         """See Recording."""
         return list(self._notes)
 
-    def shots(self) -> Iterator[Shot]:
+    def shots(self) -> Iterator[RecordedFrame]:
         """See Recording."""
         video, count, failures, time_s = self._open(), 0, 0, 0.0
         try:
@@ -77,7 +77,7 @@ class VideoFlight:
                 if found:
                     count += 1
                     time_s = max(video.get(cv2.CAP_PROP_POS_MSEC) / 1000, time_s)
-                    yield Shot(time_s, time_s, partial(self._frame, bgr, time_s))
+                    yield RecordedFrame(time_s, time_s, partial(self._frame, bgr, time_s))
         finally:
             video.release()
         if count < self.frame_count - 1:

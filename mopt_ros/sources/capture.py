@@ -9,10 +9,10 @@ import cv2
 
 from mopt_ros.errors import InputError
 from mopt_ros.locate.frame import Frame
-from mopt_ros.sources.history import History, Moment
+from mopt_ros.sources.history import SensorHistory, SensorSnapshot
 from mopt_ros.sources.images import decode_image
 from mopt_ros.sources.settings import SourceSettings
-from mopt_ros.sources.stream import Times
+from mopt_ros.sources.stream import Timestamps
 from mopt_ros.sources.telemetry import telemetry_of
 
 
@@ -20,7 +20,12 @@ class Capture:
     """There is one object for each frame. It stays usable after the Recorder has dropped it."""
 
     def __init__(
-        self, message: Any, times: Times, settings: SourceSettings, history: History, lock: Lock
+        self,
+        message: Any,
+        times: Timestamps,
+        settings: SourceSettings,
+        history: SensorHistory,
+        lock: Lock,
     ) -> None:
         self.header = message.header
         self.stamp_s, self.arrival_s = times
@@ -32,7 +37,7 @@ class Capture:
         """After decoding: why the picture is unusable, if it is."""
         self._message, self._times, self._settings = message, times, settings
         self._history, self._lock = history, lock
-        self._moment: Moment | None = None
+        self._moment: SensorSnapshot | None = None
 
     def seal(self) -> None:
         """Settle on the telemetry that has arrived. For the Recorder, which holds the lock."""

@@ -12,7 +12,7 @@ from mopt_ros.sources.camera_info import camera_from_message
 from mopt_ros.sources.inputs import Input, inputs_of
 from mopt_ros.sources.reading import Reading, between
 from mopt_ros.sources.settings import SourceSettings
-from mopt_ros.sources.stream import Stream, Times
+from mopt_ros.sources.stream import MessageQueue, Timestamps
 
 # A calibration and a home position hold until the next one, however long that takes.
 _LASTING = ("camera_info", "home")
@@ -20,7 +20,7 @@ _WITH_FRAME_S = 0.02  # a CameraInfo that follows an image so closely belongs to
 
 
 @dataclass(frozen=True)
-class Moment:
+class SensorSnapshot:
     """All inputs at one frame's time."""
 
     camera: Camera | str | None
@@ -30,13 +30,13 @@ class Moment:
     """The inputs that have been heard, but not near this time."""
 
 
-class History:
+class SensorHistory:
     """Not for several threads at once: the Recorder guards it."""
 
     def __init__(self, settings: SourceSettings) -> None:
         self._timeout_s = settings.telemetry_timeout_s
-        self._streams: dict[str, Stream[Any]] = {
-            each.role: Stream() for each in inputs_of(settings) if each.role != "image"
+        self._streams: dict[str, MessageQueue[Any]] = {
+            each.role: MessageQueue() for each in inputs_of(settings) if each.role != "image"
         }
         self._restarted_s: dict[str, float] = {}
 
@@ -50,12 +50,12 @@ class History:
         except InputError as error:
             return str(error)
 
-    def jumps_back(self, role: str, times: Times) -> bool:
+    def jumps_back(self, role: str, times: Timestamps) -> bool:
         """Whether this input's clock has been reset."""
         kept = self._streams[role].times
         return bool(kept) and times.jumps_back_from(kept[-1])
 
-    def add(self, role: str, times: Times, value: Reading | Camera | str) -> None:
+    def add(self, role: str, times: Timestamps, value: Reading | Camera | str) -> None:
         """After a jump back, the input starts afresh."""
         if self.jumps_back(role, times):
             self._streams[role].keep_last(0)
@@ -73,14 +73,14 @@ class History:
         cameras: list[Camera | str] = self._streams["camera_info"].values
         return cameras[-1] if cameras else None
 
-    def at(self, frame: Times) -> Moment:
+    def at(self, frame: Timestamps) -> SensorSnapshot:
         """From what has arrived so far."""
         delays_s = {role: stream.delay_s(frame) for role, stream in self._streams.items()}
         # Pictures travel slowly. An input without the frame's clock is read at the arrival that
         # the quickest input with that clock had for the frame's stamp.
         quickest_s = min((each for each in delays_s.values() if each is not None), default=math.inf)
         if quickest_s < frame.delay_s:
-            frame = Times(frame.stamp_s, frame.stamp_s + quickest_s)
+            frame = Timestamps(frame.stamp_s, frame.stamp_s + quickest_s)
         camera, readings, stale = None, [], []
         for role, stream in self._streams.items():
             near = stream.around(frame, by_stamp=delays_s[role] is not None)
@@ -94,7 +94,7 @@ class History:
                 readings.append(reading)
             else:
                 stale.append(role)
-        return Moment(camera, tuple(readings), tuple(stale))
+        return SensorSnapshot(camera, tuple(readings), tuple(stale))
 
     def problems(self, now_s: float) -> dict[str, str]:
         """What is wrong with each input that is needed."""

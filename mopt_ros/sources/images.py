@@ -10,9 +10,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from mopt_ros.arrays import Image
+from mopt_ros.core.arrays import Image
+from mopt_ros.core.image_codec import decompress
 from mopt_ros.errors import InputError
-from mopt_ros.files.images import decompress
 
 # Bytes a pixel, and the conversion to RGB. OpenCV names a Bayer pattern by its second row.
 _ENCODINGS: dict[str, tuple[int, int | None]] = {

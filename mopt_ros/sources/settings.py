@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from mopt_ros.errors import InputError
-from mopt_ros.geometry.terrain import Datum
+from mopt_ros.geometry.datum import Datum
 
 SOURCES = ("ros", "mavros", "px4", "gazebo", "airsim")
 

@@ -34,7 +34,7 @@ def stamp_of(message: Any) -> float:
     return float(getattr(message, "timestamp_sample", 0) or getattr(message, "timestamp", 0)) * 1e-6
 
 
-class Times(NamedTuple):
+class Timestamps(NamedTuple):
     """A message's stamp, or 0, and its arrival."""
 
     stamp_s: float
@@ -45,7 +45,7 @@ class Times(NamedTuple):
         """The transport's delay plus the offset between the two clocks."""
         return self.arrival_s - self.stamp_s
 
-    def jumps_back_from(self, last: Times) -> bool:
+    def jumps_back_from(self, last: Timestamps) -> bool:
         """Whether either clock was reset between the two messages."""
         return (
             self.arrival_s < last.arrival_s - JUMP_S
@@ -54,25 +54,25 @@ class Times(NamedTuple):
         )
 
 
-_STAMP: Callable[[Times], float] = attrgetter("stamp_s")
-_ARRIVAL: Callable[[Times], float] = attrgetter("arrival_s")
+_STAMP: Callable[[Timestamps], float] = attrgetter("stamp_s")
+_ARRIVAL: Callable[[Timestamps], float] = attrgetter("arrival_s")
 
 
-class Stream(Generic[T]):
+class MessageQueue(Generic[T]):
     """Values in the order of both their times. Bounded in number."""
 
     def __init__(self) -> None:
-        self.times: list[Times] = []
+        self.times: list[Timestamps] = []
         self.values: list[T] = []
 
-    def add(self, times: Times, value: T) -> None:
+    def add(self, times: Timestamps, value: T) -> None:
         """A message that was overtaken is dropped."""
         if self.times:
             last = self.times[-1]
             if times.stamp_s < last.stamp_s:
                 return
             if times.arrival_s < last.arrival_s:
-                times = Times(times.stamp_s, last.arrival_s)
+                times = Timestamps(times.stamp_s, last.arrival_s)
         self.times.append(times)
         self.values.append(value)
         if len(self.times) > _MAX_SAMPLES * 1.1:
@@ -83,7 +83,7 @@ class Stream(Generic[T]):
         dropped = max(len(self.times) - count, 0)
         del self.times[:dropped], self.values[:dropped]
 
-    def delay_s(self, frame: Times) -> float | None:
+    def delay_s(self, frame: Timestamps) -> float | None:
         """This input's delay about the time of a frame; None unless one clock stamps both."""
         if not (self.times and frame.stamp_s and self.times[-1].stamp_s):
             return None
@@ -95,7 +95,7 @@ class Stream(Generic[T]):
         delay_s = min(times.delay_s for times in self.times[max(after - 2, 0) : after + 1])
         return delay_s if abs(delay_s - frame.delay_s) <= MAX_DELAY_S else None
 
-    def around(self, frame: Times, *, by_stamp: bool) -> list[tuple[float, T]]:
+    def around(self, frame: Timestamps, *, by_stamp: bool) -> list[tuple[float, T]]:
         """The values on each side of a frame, or the last or first two, each with its offset."""
         key = _STAMP if by_stamp else _ARRIVAL
         at_s = key(frame)

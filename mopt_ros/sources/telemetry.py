@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from mopt_ros.geometry.datum import Datum
 from mopt_ros.geometry.telemetry import Telemetry
-from mopt_ros.geometry.terrain import Datum
 from mopt_ros.sources import turns
 from mopt_ros.sources.geoid import geoid_height_m
 from mopt_ros.sources.reading import Reading

@@ -7,12 +7,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from mopt_ros.arrays import Array, Box
+from mopt_ros.core.arrays import Array, Box
+from mopt_ros.geometry.boxes import extent_m
 from mopt_ros.geometry.view import View
-from mopt_ros.locate.inspection import extent_m
-from mopt_ros.locate.placing import Answer
-from mopt_ros.locate.report import frame_box
-from mopt_ros.locate.verify import MOVABLE_M
+from mopt_ros.locate import MOVABLE_M, Answer, frame_box
 
 # MoPT's cells are too coarse to outline anything smaller.
 _TINY_M = 2.5
@@ -37,27 +35,27 @@ class Body:
     @classmethod
     def of(cls, answer: Answer) -> Body:
         """For an answer that has a position."""
-        assert answer.sighting
+        assert answer.prediction
         assert answer.placed
-        sighting, placed, rise, box = (
-            answer.sighting,
+        prediction, placed, rise, box = (
+            answer.prediction,
             answer.placed,
             answer.rise,
             answer.fix.frame_box,
         )
         is_spot, outline_m, box_m = (
-            sighting.prompt.is_click,
+            prediction.is_click,
             placed.outline_m,
-            sighting.question.box_m,
+            prediction.mopt_input.box_m,
         )
         if box_m is not None and extent_m(box_m) < _TINY_M:
             return cls(box_m - box_m.mean(axis=0), 0, is_spot, is_fixture=False)
         is_fixture, doubt_m = rise.height_m > 0, 2 * rise.sigma_m
         if outline_m is None or box is None:
             return cls(None, rise.height_m, is_spot, is_fixture, doubt_m)
-        is_charted = answer.by_match and sighting.finding.on_map >= 0.5
+        is_charted = answer.by_match and prediction.output.on_map >= 0.5
         is_fixture |= is_charted and extent_m(outline_m) >= MOVABLE_M
-        top_m = rise.height_m or _fitted_top_m(sighting.view, outline_m, box)
+        top_m = rise.height_m or _fitted_top_m(prediction.view, outline_m, box)
         return cls(outline_m - placed.estimate.place_m, top_m, is_spot, is_fixture, doubt_m)
 
     @property

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
 from mopt_ros.geometry.telemetry import Telemetry
 from mopt_ros.geometry.uncertainty import Estimate
-from mopt_ros.locate.verify import weigh_with_telemetry
+from mopt_ros.locate import weigh_with_telemetry
 
 _VIEWS = 64
 # A camera must move this share of its range before it sees anything new.
@@ -23,7 +23,7 @@ _OUTLIER_SIGMAS = 3.0
 
 
 @dataclass(frozen=True, eq=False)
-class Glimpse:
+class Observation:
     """One view's place for the object. If `by_match`, it lacks the map's own error."""
 
     from_m: Array
@@ -35,7 +35,7 @@ class Glimpse:
 class Fusion:
     """Once a view has matched the map, those that rest on telemetry no longer count."""
 
-    def __init__(self, first: Glimpse) -> None:
+    def __init__(self, first: Observation) -> None:
         self._glimpses = deque([first], _VIEWS)
         self.first_from_m = first.from_m
         self._ray: tuple[Estimate, Telemetry] | None = None
@@ -54,7 +54,7 @@ class Fusion:
         seen_m = np.array([glimpse.from_m for glimpse in self._glimpses])
         return bool(np.linalg.norm(seen_m - from_m, axis=1).min() > _NOVEL * np.linalg.norm(from_m))
 
-    def add(self, glimpse: Glimpse) -> None:
+    def add(self, glimpse: Observation) -> None:
         """Takes a view that `gains_from` has asked for."""
         if glimpse.by_match != self.by_match:
             if not glimpse.by_match:
@@ -73,16 +73,16 @@ class Fusion:
             gap_m = glimpse.estimate.place_m - self.estimate.place_m
             self.estimate = self.estimate.widened(np.outer(gap_m, gap_m) / 4)
 
-    def add_ray(self, ray: Estimate, told: Telemetry) -> None:
+    def add_ray(self, ray: Estimate, telemetry: Telemetry) -> None:
         """Keeps the telemetry's best place alone, since its errors last from view to view."""
         if self._ray is None or ray.radius95_m < self._ray[0].radius95_m:
-            self._ray = ray, told
+            self._ray = ray, telemetry
 
-    def published(self, map_error: Array) -> tuple[Estimate, str]:
+    def published(self, map_covariance: Array) -> tuple[Estimate, str]:
         """With the map's error, once, and weighed with the telemetry; and a remark on the two."""
         if not self.by_match:
             return self.estimate, ""
-        estimate = self.estimate.widened(map_error)
+        estimate = self.estimate.widened(map_covariance)
         return weigh_with_telemetry(estimate, *self._ray) if self._ray else (estimate, "")
 
 

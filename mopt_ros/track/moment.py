@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
 from mopt_ros.geometry.camera import Camera
+from mopt_ros.geometry.pyramid import Pyramid
 from mopt_ros.geometry.view import View
-from mopt_ros.locate.prior import Carried, Prior
-from mopt_ros.locate.pyramid import Pyramid
+from mopt_ros.locate import Prior, PropagatedPose
 from mopt_ros.track.odometry import Link
 
 
@@ -39,9 +39,9 @@ class Shot:
 
     moment: Moment
     picture: Pyramid
-    carried: Carried
+    propagated: PropagatedPose
 
     @property
     def view(self) -> View:
         """The carried one."""
-        return self.carried.prior.view
+        return self.propagated.prior.view

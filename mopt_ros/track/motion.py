@@ -9,7 +9,7 @@ from collections import deque
 
 import numpy as np
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
 
 _WINDOW_S, _PACE_S = 2.0, 0.4
 _STIRRED_M = 1.0
@@ -21,9 +21,9 @@ _LEAP_M = 2.5
 class Motion:
     """`slack_m` is the doubt about the thing's height, whose parallax is no motion."""
 
-    def __init__(self, time_s: float, lean: Array, slack_m: float) -> None:
+    def __init__(self, time_s: float, parallax_per_m: Array, slack_m: float) -> None:
         self._slack_m = slack_m
-        self._track = deque([(time_s, np.zeros(2), lean)])
+        self._track = deque([(time_s, np.zeros(2), parallax_per_m)])
         self._settled = self._track[0]
         self._onward_m: list[Array] = []
         self.is_moving = False
@@ -34,19 +34,19 @@ class Motion:
     @property
     def has_strayed(self) -> bool:
         """Whether it has left the place where it was settled, however slowly."""
-        (_, start_m, start_lean), (_, total_m, lean) = self._settled, self._track[-1]
-        allowed_m = _LEAP_M + self._slack_m * np.hypot(*(lean - start_lean))
+        (_, start_m, start_lean), (_, total_m, parallax_per_m) = self._settled, self._track[-1]
+        allowed_m = _LEAP_M + self._slack_m * np.hypot(*(parallax_per_m - start_lean))
         return bool(np.hypot(*(total_m - start_m)) > allowed_m)
 
     def settle(self) -> None:
         """Its place is known, as of the last frame."""
         self._settled = self._track[-1]
 
-    def add(self, time_s: float, slip_m: Array, lean: Array, height_m: float) -> None:
+    def add(self, time_s: float, slip_m: Array, parallax_per_m: Array, height_m: float) -> None:
         """Takes the slip since the frame before, of a point taken to be `height_m` up."""
         _, last_m, last_lean = self._track[-1]
-        total_m = last_m + slip_m - height_m * (lean - last_lean)
-        self._track.append((time_s, total_m, lean))
+        total_m = last_m + slip_m - height_m * (parallax_per_m - last_lean)
+        self._track.append((time_s, total_m, parallax_per_m))
         while time_s - self._track[1][0] >= _WINDOW_S:
             self._track.popleft()
         start_s, start_m, start_lean = self._track[0]
@@ -54,7 +54,7 @@ class Motion:
             (one for one in reversed(self._track) if time_s - one[0] >= _PACE_S), self._track[0]
         )
         self.velocity_m_s = (total_m - recent_m) / max(time_s - recent_s, 1e-3)
-        still_m = _STIRRED_M + self._slack_m * float(np.hypot(*(lean - start_lean)))
+        still_m = _STIRRED_M + self._slack_m * float(np.hypot(*(parallax_per_m - start_lean)))
         moved_m = float(np.hypot(*(total_m - start_m)))
         way = (total_m - start_m) / max(moved_m, 1e-6)
         if self.is_moving:

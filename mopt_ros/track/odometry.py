@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
 from mopt_ros.geometry.camera import Camera
-from mopt_ros.locate.pyramid import Pyramid
+from mopt_ros.geometry.pyramid import Pyramid
 
 MAX_GAP_S = 1.1
 """Frames farther apart than this are not linked."""

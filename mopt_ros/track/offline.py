@@ -7,11 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 from mopt_ros.errors import InputError, MapError
-from mopt_ros.locate.fix import Fix
-from mopt_ros.locate.frame import Frame
-from mopt_ros.locate.locator import Locator
-from mopt_ros.locate.prompt import Prompt
-from mopt_ros.track.tracker import MATCH_PERIOD_S, Seen, Started, Tracker
+from mopt_ros.locate import Fix, Frame, Locator, Prompt
+from mopt_ros.track.tracker import MATCH_PERIOD_S, NewTrack, TrackedFrame, Tracker
 from mopt_ros.track.update import State, Update
 
 
@@ -30,7 +27,7 @@ def track_flight(
         try:
             seen = tracker.take(time_s, frame)
         except MapError as error:
-            updates = [Started.refused(name, one, str(error)).first for name, one in prompts]
+            updates = [NewTrack.refused(name, one, str(error)).first for name, one in prompts]
         else:
             updates = _look(tracker, seen, is_due)
             for name, prompt in prompts:
@@ -41,20 +38,20 @@ def track_flight(
     return fixes | {update.id: update.fix for update in tracker.objects()}
 
 
-def _look(tracker: Tracker, seen: Seen, is_due: bool) -> list[Update]:
+def _look(tracker: Tracker, seen: TrackedFrame, is_due: bool) -> list[Update]:
     """A damaged part of the map adds nothing here. The prompts on it say what is wrong."""
     with suppress(MapError):
         if is_due:
             tracker.register(seen)
     updates = tracker.see(seen)
     with suppress(MapError):
-        if seen.placer:
-            tracker.improve(seen.placer, tracker.standing(seen))
+        if seen.registered:
+            tracker.improve(seen.registered, tracker.standing(seen))
     return updates
 
 
-def _start(tracker: Tracker, name: str, seen: Seen, prompt: Prompt) -> Started:
+def _start(tracker: Tracker, name: str, seen: TrackedFrame, prompt: Prompt) -> NewTrack:
     try:
         return tracker.start(name, seen, prompt)
     except (InputError, MapError) as error:
-        return Started.refused(name, prompt, str(error))
+        return NewTrack.refused(name, prompt, str(error))

@@ -7,22 +7,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from mopt_ros.arrays import Array, Box
+from mopt_ros.core.arrays import Array, Box
+from mopt_ros.geometry.pyramid import Pyramid
+from mopt_ros.geometry.rectify import MAX_MATCHED_PARALLAX
 from mopt_ros.geometry.uncertainty import Estimate
 from mopt_ros.geometry.view import View
-from mopt_ros.locate.placing import Answer
-from mopt_ros.locate.prompt import Prompt
-from mopt_ros.locate.pyramid import Pyramid
-from mopt_ros.locate.rectify import MAX_LEAN
-from mopt_ros.locate.report import frame_box
+from mopt_ros.locate import Answer, Prompt, frame_box
 from mopt_ros.track.body import Body
-from mopt_ros.track.follower import Follower
-from mopt_ros.track.look import Spot
 from mopt_ros.track.moment import Moment, Shot
 from mopt_ros.track.motion import Motion
+from mopt_ros.track.object_filter import ObjectFilter
 from mopt_ros.track.odometry import Link
+from mopt_ros.track.patch_tracker import PatchTracker
+from mopt_ros.track.template import Spot
 from mopt_ros.track.update import State, Update
-from mopt_ros.track.whereabouts import Whereabouts
 
 # A thing may be hidden this long before it is lost; one that moves is sought a while longer.
 _PATIENCE_S, _COASTING_S, _LEAP_PATIENCE_S = 0.5, 2.5, 1.6
@@ -35,13 +33,13 @@ class Target:
     """Made from the first answer and the frame that it was about."""
 
     def __init__(
-        self, first: Update, answer: Answer, moment: Moment, picture: Pyramid, map_error: Array
+        self, first: Update, answer: Answer, moment: Moment, picture: Pyramid, map_covariance: Array
     ) -> None:
-        assert answer.sighting
-        view, pixel = answer.sighting.view, answer.sighting.prompt.anchor
+        assert answer.prediction
+        view, pixel = answer.prediction.view, np.array(answer.fix.frame_point)
         self.latest = first
         self._body = Body.of(answer)
-        self._where = Whereabouts(answer, self._body, map_error)
+        self._where = ObjectFilter(answer, self._body, map_covariance)
         self._height_m = 0.0
         """Of the followed point."""
         self._seat(view, pixel)
@@ -51,14 +49,14 @@ class Target:
         self._pixel: Array = pixel
         """As of `_moment`, the last in which it was seen."""
         self._sure_s = moment.time_s
-        self._follower: Follower | None = None
+        self._follower: PatchTracker | None = None
         self._restart_motion(moment.time_s, view)
         if spot := Spot.at(picture, view, pixel, float(self._point_m(view)[2])):
             pixel_m = abs(np.linalg.det(spot.pixels_per_m)) ** -0.5
-            self._follower = Follower(
+            self._follower = PatchTracker(
                 spot, self._body.patch_m(pixel_m), may_grow=self._body.is_place
             )
-            self._follower.remember(spot, self._lean(view))
+            self._follower.remember(spot, self._parallax_per_m(view))
 
     @property
     def seen_s(self) -> float:
@@ -75,13 +73,13 @@ class Target:
             return self._leapt(moment, shot)
         self._sure_s = moment.time_s
         if self._motion.is_moving:
-            self._where.moved(shot.carried, pixel, self._height_m, self._motion.velocity_m_s)
+            self._where.moved(shot.propagated, pixel, self._height_m, self._motion.velocity_m_s)
         elif self._where.fix.velocity_m_s or (
-            self._motion.has_strayed and not shot.carried.is_close
+            self._motion.has_strayed and not shot.propagated.is_close
         ):
-            self._where.moved(shot.carried, pixel, self._height_m, None)
+            self._where.moved(shot.propagated, pixel, self._height_m, None)
             self._motion.settle()
-        elif shot.carried.is_close:
+        elif shot.propagated.is_close:
             self._motion.settle()  # Matched views watch for a creep themselves.
         fix = replace(
             self._where.fix,
@@ -117,20 +115,24 @@ class Target:
         """Where the latest frame surely shows the standing object, for `question`."""
         if self._moment is not shot.moment or self._motion.is_moving or self._motion.has_leapt:
             return None
-        if self._is_charted and shot.carried.is_close:
+        if self._is_charted and shot.propagated.is_close:
             return self._pixel
         spot = self._spot(shot, self._pixel)
         found = spot and self._follower and self._follower.confirm(spot)
         self._pixel = found.pixel if found else self._pixel
         may_creep = found and not self._body.is_place
-        if not may_creep and shot.carried.is_close and self._is_displaced(shot.view, self._pixel):
+        if (
+            not may_creep
+            and shot.propagated.is_close
+            and self._is_displaced(shot.view, self._pixel)
+        ):
             self._cut_trail()
             return None
         return found.pixel if found else None
 
     def question(self, view: View, pixel: Array, by_match: bool) -> Prompt | None:
         """A prompt for it in a registered frame, if that view would add to its fix."""
-        if self._motion.is_moving or np.hypot(*self._lean(view)) > MAX_LEAN:
+        if self._motion.is_moving or np.hypot(*self._parallax_per_m(view)) > MAX_MATCHED_PARALLAX:
             return None
         if by_match and self._is_charted:
             pixel = view.world_to_pixel(self._point_m(view))
@@ -147,9 +149,9 @@ class Target:
 
     def improve(self, answer: Answer) -> None:
         """Takes the answer to `question`."""
-        if answer.sighting is None or self._motion.is_moving:
+        if answer.prediction is None or self._motion.is_moving:
             return
-        view, pixel = answer.sighting.view, answer.sighting.prompt.anchor
+        view, pixel = answer.prediction.view, np.array(answer.fix.frame_point)
         if answer.by_match and self._is_displaced(view, pixel):
             self._where.restart(answer)  # It has crept there, too slowly to count as moving.
         else:
@@ -164,24 +166,26 @@ class Target:
     def _find(self, shot: Shot) -> Array | None:
         view, follower = shot.view, self._follower
         placed = view.world_to_pixel(self._point_m(view))
-        certain = self._body.is_fixture and shot.carried.is_close
+        certain = self._body.is_fixture and shot.propagated.is_close
         spot = self._spot(shot, placed) if view.camera.contains(placed) else None
         if follower is None:
             return placed if certain and spot else None
         if certain and self._is_charted:
             # A bus or a boat may be on the map, and leave all the same.
             if spot and shot.moment.time_s // 1 != self.seen_s // 1:
-                lean = self._lean(view)
+                parallax_per_m = self._parallax_per_m(view)
                 if not (
                     follower.follow(spot, 2 * _DISPLACED_M, turning=False)
-                    or follower.find_again(spot, lean, 0)
+                    or follower.find_again(spot, parallax_per_m, 0)
                 ):
                     return None
-                follower.remember(spot, lean)
+                follower.remember(spot, parallax_per_m)
             return placed if spot else None
         found = self._followed(shot, follower)
         if found is None and spot and not self._motion.is_moving:
-            found = follower.find_again(spot, self._lean(view), self._doubt_m(shot, placed))
+            found = follower.find_again(
+                spot, self._parallax_per_m(view), self._doubt_m(shot, placed)
+            )
             if found:
                 self._restart_motion(shot.moment.time_s, view)
         if found is None:
@@ -189,16 +193,16 @@ class Target:
         if self._motion.is_moving:
             follower.forget()
         elif not self._motion.has_leapt:
-            follower.remember(found, self._lean(view))
+            follower.remember(found, self._parallax_per_m(view))
         return found.pixel
 
-    def _followed(self, shot: Shot, follower: Follower) -> Spot | None:
+    def _followed(self, shot: Shot, follower: PatchTracker) -> Spot | None:
         """From the last frame that showed it, through the motion of the ground."""
         motion, gap_s = self._motion, shot.moment.time_s - self.seen_s
         if gap_s > (_COASTING_S if motion.is_moving else 2 * _PATIENCE_S + 0.1):
             return None
-        carried = self._moment.pixel_in(shot.moment, self._pixel)
-        ground = None if carried is None else self._spot(shot, carried)
+        propagated = self._moment.pixel_in(shot.moment, self._pixel)
+        ground = None if propagated is None else self._spot(shot, propagated)
         if ground is None:
             return None
         is_under_way = motion.is_moving or motion.has_leapt
@@ -213,7 +217,7 @@ class Target:
         found = follower.follow(expected, reach_m, turning=motion.is_moving)
         if found and may_move:
             slip_m = np.linalg.solve(ground.pixels_per_m, found.pixel - ground.pixel)
-            motion.add(shot.moment.time_s, slip_m, self._lean(shot.view), self._height_m)
+            motion.add(shot.moment.time_s, slip_m, self._parallax_per_m(shot.view), self._height_m)
         return found
 
     def _leapt(self, moment: Moment, shot: Shot) -> Update | None:
@@ -240,15 +244,20 @@ class Target:
 
     def _restart_motion(self, time_s: float, view: View) -> None:
         self._motion = Motion(
-            time_s, self._lean(view), _SLACK_M + self._body.top_m + self._body.doubt_m
+            time_s, self._parallax_per_m(view), _SLACK_M + self._body.top_m + self._body.doubt_m
         )
 
     def _seat(self, view: View, pixel: Array) -> None:
         """Sets the followed point's height so that this pixel's ray passes over the place."""
         foot_m = self._where.foot_m(view)
-        lean, gap_m = view.lean(foot_m), view.pixel_to_level(pixel[None], foot_m[2])[0] - foot_m[:2]
+        parallax_per_m, gap_m = (
+            view.parallax_per_m(foot_m),
+            view.pixel_to_level(pixel[None], foot_m[2])[0] - foot_m[:2],
+        )
         usual_m = self._height_m or self._body.top_m / (1 if self._body.is_spot else 2)
-        height_m = (gap_m @ lean + 0.03 * usual_m) / (lean @ lean + 0.03)
+        height_m = (gap_m @ parallax_per_m + 0.03 * usual_m) / (
+            parallax_per_m @ parallax_per_m + 0.03
+        )
         self._height_m = float(np.clip(height_m, 0, self._body.tallest_m))
 
     def _is_displaced(self, view: View, pixel: Array) -> bool:
@@ -263,18 +272,18 @@ class Target:
 
     def _doubt_m(self, shot: Shot, pixel: Array) -> float:
         """How far from `pixel` the frame may show it."""
-        if shot.carried.is_close and self._where.by_match:
+        if shot.propagated.is_close and self._where.by_match:
             return max(_AGAIN_REACH_M[0], min(self._where.own_radius_m, 4))
         spread = shot.view.sensitivity(pixel[None], self._point_m(shot.view)[None])[0]
-        radius_m = Estimate(pixel, spread @ shot.carried.prior.covariance @ spread.T).radius95_m
+        radius_m = Estimate(pixel, spread @ shot.propagated.prior.covariance @ spread.T).radius95_m
         return float(np.clip(math.hypot(radius_m, self._where.own_radius_m), *_AGAIN_REACH_M))
 
     def _point_m(self, view: View) -> Array:
         point_m: Array = self._where.foot_m(view) + np.array([0, 0, self._height_m])
         return point_m
 
-    def _lean(self, view: View) -> Array:
-        return view.lean(self._where.foot_m(view))
+    def _parallax_per_m(self, view: View) -> Array:
+        return view.parallax_per_m(self._where.foot_m(view))
 
     def _spot(self, shot: Shot, pixel: Array) -> Spot | None:
         return Spot.at(shot.picture, shot.view, pixel, float(self._point_m(shot.view)[2]))

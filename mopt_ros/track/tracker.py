@@ -8,18 +8,21 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from mopt_ros.arrays import Array
-from mopt_ros.locate.alignment import Alignment
-from mopt_ros.locate.fix import Fix
-from mopt_ros.locate.frame import Frame
-from mopt_ros.locate.locator import Locator
-from mopt_ros.locate.placing import Answer, Placer
-from mopt_ros.locate.prior import Carried
-from mopt_ros.locate.prompt import Prompt
-from mopt_ros.locate.pyramid import Pyramid
+from mopt_ros.core.arrays import Array
+from mopt_ros.geometry.pyramid import Pyramid
+from mopt_ros.locate import (
+    Alignment,
+    Answer,
+    Fix,
+    Frame,
+    Locator,
+    Prompt,
+    PropagatedPose,
+    RegisteredFrame,
+)
 from mopt_ros.track.moment import Moment, Shot
-from mopt_ros.track.navigator import Navigator
 from mopt_ros.track.odometry import MAX_GAP_S, Link, Odometry
+from mopt_ros.track.pose_filter import PoseFilter
 from mopt_ros.track.target import Target
 from mopt_ros.track.update import FOLLOWED, State, Update
 
@@ -32,24 +35,23 @@ _ASTRAY_S = 6.0
 
 
 @dataclass(eq=False)
-class Seen:
+class TrackedFrame:
     """One frame as the tracker took it. Pass the same one for all work on that frame."""
 
     frame: Frame
     moment: Moment
-    picture: Pyramid
-    placer: Placer | None = None
+    registered: RegisteredFrame | None = None
 
 
 @dataclass(frozen=True, eq=False)
-class Started:
+class NewTrack:
     """A prompt's first answer, and its object if there is one to follow."""
 
     first: Update
     target: Target | None
 
     @classmethod
-    def refused(cls, name: str, prompt: Prompt, reason: str) -> Started:
+    def refused(cls, name: str, prompt: Prompt, reason: str) -> NewTrack:
         """No position, and why."""
         return cls(Update(name, State.FIRST, Fix.refused(reason), prompt.text), None)
 
@@ -63,9 +65,9 @@ class Tracker:
         self._targets: dict[str, Target] = {}
         self._forget_frames()
 
-    def take(self, time_s: float, frame: Frame) -> Seen:
+    def take(self, time_s: float, frame: Frame) -> TrackedFrame:
         """Links the next frame to those before it, which are dropped if time has run backwards."""
-        picture = Pyramid(frame.image)
+        picture = frame.pyramid
         if self._moments and time_s < self._moments[-1].time_s:
             self._forget_frames()
         link = self._odometry.link(time_s, picture, frame.camera)
@@ -76,11 +78,11 @@ class Tracker:
                 self._pictures.append((moment, Pyramid(picture.at_least(_KEPT_WIDTH_PX))))
             while time_s - self._pictures[0][0].time_s > _KEPT_S:
                 self._pictures.popleft()
-        return Seen(frame, moment, picture)
+        return TrackedFrame(frame, moment)
 
-    def recall(self, time_s: float, frame: Frame) -> Seen:
+    def recall(self, time_s: float, frame: Frame) -> TrackedFrame:
         """An earlier frame, whether or not it was taken."""
-        picture = Pyramid(frame.image)
+        picture = frame.pyramid
         with self._lock:
             link = next((one.link for one in self._moments if one.time_s == time_s), None)
             nearest = min(self._pictures, key=lambda one: abs(one[0].time_s - time_s), default=None)
@@ -89,66 +91,68 @@ class Tracker:
             odometry.link(0, nearest[1], nearest[0].camera, start=nearest[0].link)
             link = odometry.link(0, picture, frame.camera)
         moment = Moment(time_s, link or Link.alone(), self._locator.prior(frame))
-        return Seen(frame, moment, picture)
+        return TrackedFrame(frame, moment)
 
-    def see(self, seen: Seen) -> list[Update]:
+    def see(self, seen: TrackedFrame) -> list[Update]:
         """Looks for every object in the frame that was taken last."""
         with self._lock:
             self._seen_s = seen.moment.time_s
-            shot = self._shot(seen.moment, seen.picture) if self._targets else None
+            shot = self._shot(seen.moment, seen.frame.pyramid) if self._targets else None
             targets = (one for one in self._targets.values() if one.seen_s != seen.moment.time_s)
             return [update for one in targets if (update := one.see(seen.moment, shot))]
 
-    def carry(self, seen: Seen) -> Carried | None:
+    def carry(self, seen: TrackedFrame) -> PropagatedPose | None:
         """The best view of a frame that is known without matching it."""
         with self._lock:
             return self._navigator_for(seen.moment).carry(seen.moment)
 
-    def is_astray(self, seen: Seen) -> bool:
+    def is_astray(self, seen: TrackedFrame) -> bool:
         """Whether no recent match says where the frame is, so that it is worth seeking far."""
-        carried = self.carry(seen)
-        return carried is None or carried.age_s is None or carried.age_s > _ASTRAY_S
+        propagated = self.carry(seen)
+        return propagated is None or propagated.age_s is None or propagated.age_s > _ASTRAY_S
 
-    def register(self, seen: Seen, *, thorough: bool = True) -> Placer:
+    def register(self, seen: TrackedFrame, *, thorough: bool = True) -> RegisteredFrame:
         """Matches a frame to the map, once. Slow."""
-        if seen.placer is None:
-            carried = self.carry(seen)
-            if carried and carried.age_s is None and not seen.moment.prior.missing:
-                carried = None  # It is this frame's own telemetry.
-            seen.placer = self._locator.register(seen.frame, carried, thorough=thorough)
-            if isinstance(seen.placer.match, Alignment):
+        if seen.registered is None:
+            propagated = self.carry(seen)
+            if propagated and propagated.age_s is None and not seen.moment.prior.missing:
+                propagated = None  # It is this frame's own telemetry.
+            seen.registered = self._locator.register(seen.frame, propagated, thorough=thorough)
+            if isinstance(seen.registered.match, Alignment):
                 with self._lock:
-                    self._navigator_for(seen.moment).matched(seen.moment, seen.placer.match)
-        return seen.placer
+                    self._navigator_for(seen.moment).matched(seen.moment, seen.registered.match)
+        return seen.registered
 
-    def standing(self, seen: Seen) -> list[tuple[Target, Array]]:
+    def standing(self, seen: TrackedFrame) -> list[tuple[Target, Array]]:
         """The standing objects that the last frame showed, with their pixels, for `improve`."""
         with self._lock:
-            shot = self._shot(seen.moment, seen.picture)
+            shot = self._shot(seen.moment, seen.frame.pyramid)
             pixels = ((one, one.confirmed_pixel(shot)) for one in self._targets.values() if shot)
             return [(target, pixel) for target, pixel in pixels if pixel is not None]
 
-    def improve(self, placer: Placer, standing: list[tuple[Target, Array]]) -> None:
+    def improve(self, registered: RegisteredFrame, standing: list[tuple[Target, Array]]) -> None:
         """Places those objects anew in a registered frame, where that adds a view. Slow."""
-        by_match = isinstance(placer.match, Alignment)
-        view = placer.view
+        by_match = isinstance(registered.match, Alignment)
+        view = registered.view
         for target, pixel in standing if view else ():
             with self._lock:
                 prompt = view and target.question(view, pixel, by_match)
             if prompt:
-                answer = placer.place(prompt, None)
+                answer = registered.place(prompt, None)
                 with self._lock:
                     target.improve(answer)
 
-    def start(self, name: str, seen: Seen, prompt: Prompt, *, thorough: bool = True) -> Started:
+    def start(
+        self, name: str, seen: TrackedFrame, prompt: Prompt, *, thorough: bool = True
+    ) -> NewTrack:
         """Answers a prompt; InputError if it is unusable. Slow."""
         answer = self._locator.answer(
             seen.frame, prompt, lambda _: self.register(seen, thorough=thorough)
         )
         first = Update(name, State.FIRST, answer.fix, prompt.text)
-        return Started(first, self._target(first, answer, seen))
+        return NewTrack(first, self._target(first, answer, seen))
 
-    def follow(self, started: Started, announce: Callable[[Update], None]) -> None:
+    def follow(self, started: NewTrack, announce: Callable[[Update], None]) -> None:
         """Follows an answer's object from now on, in place of any other with its id.
 
         No frame is looked at between the first answer's announcement and that.
@@ -194,22 +198,22 @@ class Tracker:
 
     def _forget_frames(self) -> None:
         with self._lock:
-            self._odometry, self._navigator = Odometry(), Navigator(self._locator.map_error)
+            self._odometry, self._navigator = Odometry(), PoseFilter(self._locator.map_covariance)
             self._seen_s = -math.inf
             self._moments: deque[Moment] = deque(maxlen=_MAX_KEPT)
             self._pictures: deque[tuple[Moment, Pyramid]] = deque()
 
-    def _navigator_for(self, moment: Moment) -> Navigator:
+    def _navigator_for(self, moment: Moment) -> PoseFilter:
         """A frame that is linked to no recent one, as before a jump in time, steers nothing."""
         if any(one.link.chain == moment.link.chain for one in reversed(self._moments)):
             return self._navigator
         return self._navigator.copy()
 
     def _shot(self, moment: Moment, picture: Pyramid) -> Shot | None:
-        carried = self._navigator.carry(moment)
-        return Shot(moment, picture, carried) if carried else None
+        propagated = self._navigator.carry(moment)
+        return Shot(moment, picture, propagated) if propagated else None
 
-    def _target(self, first: Update, answer: Answer, seen: Seen) -> Target | None:
+    def _target(self, first: Update, answer: Answer, seen: TrackedFrame) -> Target | None:
         if answer.fix.status not in FOLLOWED:
             return None
-        return Target(first, answer, seen.moment, seen.picture, self._locator.map_error)
+        return Target(first, answer, seen.moment, seen.frame.pyramid, self._locator.map_covariance)

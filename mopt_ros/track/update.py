@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum
 
-from mopt_ros.locate.fix import Fix, Status
+from mopt_ros.locate import Fix, Status
 
 FOLLOWED = (Status.MATCHED, Status.TELEMETRY)
 """An ambiguous answer is not followed, since it may be of the wrong object."""

@@ -18,7 +18,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from mopt_ros.console.coordinates import utm
 from mopt_ros.geometry.local_frame import distance_m
-from mopt_ros.nodes.demo_prompts import questions
+from mopt_ros.sim.town.demo_prompts import questions
 
 expect.set_options(timeout=60_000)
 

@@ -18,10 +18,10 @@ from rclpy.node import Node
 from std_msgs.msg import Float64, Header
 
 from mopt_ros.console.access import TOKEN_VARIABLE
-from mopt_ros.nodes import qos, sensors
-from mopt_ros.nodes.demo_town import TOWN_FRAME_ID, demo_town, town_map
-from mopt_ros.nodes.local_graph import node_process
-from mopt_ros.sim import Flight, Renderer
+from mopt_ros.ros import qos, sensor_messages
+from mopt_ros.ros.local_graph import node_process
+from mopt_ros.ros.town_map import TOWN_FRAME_ID, town_map
+from mopt_ros.sim.town import Flight, Renderer, demo_town
 
 
 def nanoseconds(stamp):
@@ -62,18 +62,18 @@ class Camera:
         view, told = renderer.render(flight.camera, flight.pose(time_s)), flight.telemetry(time_s)
         angles = told.yaw_deg, told.pitch_deg, told.roll_deg
         return view, {
-            "camera_info": sensors.camera_message(flight.camera, Header()),
-            "position": sensors.navsat_message(Header(), told.lat, told.lon),
-            "attitude": sensors.attitude_message(Header(), *angles),
+            "camera_info": sensor_messages.camera_message(flight.camera, Header()),
+            "position": sensor_messages.navsat_message(Header(), told.lat, told.lon),
+            "attitude": sensor_messages.attitude_message(Header(), *angles),
             "height": Float64(data=told.height_m),
-            "image/compressed": sensors.jpeg_message(view.image, Header()),
+            "image/compressed": sensor_messages.jpeg_message(view.image, Header()),
         }
 
     def _publish(self):
         header = Header(stamp=self._node.get_clock().now().to_msg(), frame_id=TOWN_FRAME_ID)
         self.views[nanoseconds(header.stamp)], messages = next(self._shots)
         if self.in_fog:
-            fog = sensors.jpeg_message(np.full((720, 1280, 3), 200, np.uint8), header)
+            fog = sensor_messages.jpeg_message(np.full((720, 1280, 3), 200, np.uint8), header)
             messages = messages | {"image/compressed": fog}
         for topic, message in messages.items():
             if topic != "height":

@@ -12,8 +12,8 @@ import numpy as np
 from torch import nn
 from tqdm import trange
 
-from mopt_ros.arrays import Array
-from mopt_ros.files.atomic import replacing
+from mopt_ros.core.arrays import Array
+from mopt_ros.core.atomic import replacing
 from mopt_training.processes import first_rank_first
 
 T = TypeVar("T")

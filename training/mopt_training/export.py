@@ -15,11 +15,11 @@ import onnx
 import torch
 from torch import nn
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
+from mopt_ros.core.staging import staging
 from mopt_ros.engines.bundle import MANIFEST, Bundle, GraphSpec, TensorSpec, write_manifest
 from mopt_ros.engines.onnx_backend import OnnxSession
 from mopt_ros.engines.reference import TOLERANCES, find_mismatch
-from mopt_ros.engines.staging import staging
 from mopt_ros.errors import BundleError, MoptError
 from mopt_training.forms.draft import OPSET, Draft
 from mopt_training.forms.half import HALF_LIMIT, half_form, half_peak, write_gpu_forms

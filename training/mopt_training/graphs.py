@@ -11,13 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mopt_ros.arrays import Array
-from mopt_ros.geometry.grid import box_corners
-from mopt_ros.locate.clauses import clause_rows
-from mopt_ros.locate.descriptors import TILE_PX
-from mopt_ros.locate.mopt import CROP_PX, prompt_inputs
-from mopt_ros.locate.proposals import Proposals, detector_input
-from mopt_ros.locate.words import word_inputs
+from mopt_ros.core.arrays import Array
+from mopt_ros.geometry.boxes import box_corners
+from mopt_ros.grounding.clauses import clause_rows
+from mopt_ros.grounding.mopt import CROP_PX, prompt_inputs
+from mopt_ros.grounding.proposals import Proposals, detector_input
+from mopt_ros.grounding.words import word_inputs
+from mopt_ros.registration.descriptors import TILE_PX
 from mopt_training.export import Graph
 from mopt_training.networks.descriptor import Descriptor
 from mopt_training.networks.encoders import Detector, TextEncoder, clip_tokenizer, owl_vit

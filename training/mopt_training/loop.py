@@ -20,9 +20,9 @@ from torch.utils.data import default_collate
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
+from mopt_ros.core.atomic import replacing
 from mopt_ros.errors import InputError
-from mopt_ros.files.atomic import replacing
 from mopt_training.config import Schedule
 from mopt_training.processes import device, mixed_precision, rank
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from mopt_ros.arrays import Array, Image
-from mopt_ros.sim import Town, map_image
+from mopt_ros.core.arrays import Array, Image
+from mopt_ros.sim.town import Town, map_image
 from mopt_training.data.augment import degrade, edge_of_view, relight
 from mopt_training.data.towns import FIRST_SEED
 

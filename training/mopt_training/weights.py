@@ -9,8 +9,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 from torch import nn
 
+from mopt_ros.core.atomic import replacing
 from mopt_ros.errors import BundleError
-from mopt_ros.files.atomic import replacing
 
 FORMAT = "1"
 Network = TypeVar("Network", bound=nn.Module)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from mopt_ros.arrays import Array, Image
+from mopt_ros.core.arrays import Array, Image
 
 
 def smooth_noise(rng: Generator, shape: tuple[int, ...], cells: int, channels: int = 1) -> Array:

@@ -9,7 +9,7 @@ from typing import TypeVar
 from numpy.random import Generator
 from tqdm import trange
 
-from mopt_ros.arrays import Image
+from mopt_ros.core.arrays import Image
 from mopt_training.cache import cached
 from mopt_training.config import Config
 from mopt_training.data.imagery import Place, read_places

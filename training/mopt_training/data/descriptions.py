@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
 from mopt_training.data import vocabulary as words
 from mopt_training.data.corpus import pick
 

@@ -11,10 +11,10 @@ import torch
 from numpy.random import Generator
 from scipy import ndimage
 
-from mopt_ros.arrays import Array, Image
+from mopt_ros.core.arrays import Array, Image
 from mopt_ros.geometry.camera import Camera
-from mopt_ros.locate.proposals import Proposals, balanced_lab, detector_input
-from mopt_ros.sim import Renderer, Town
+from mopt_ros.grounding.proposals import Proposals, balanced_lab, detector_input
+from mopt_ros.sim.town import Renderer, Town
 from mopt_training.data import augment
 from mopt_training.data.corpus import Corpus, pick
 from mopt_training.data.descriptions import Sight

@@ -15,7 +15,7 @@ import rasterio
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.warp import transform
 
-from mopt_ros.arrays import Image
+from mopt_ros.core.arrays import Image
 from mopt_ros.errors import InputError
 from mopt_ros.geometry.local_frame import distance_m
 

@@ -14,8 +14,8 @@ import torch
 from tqdm import tqdm
 from transformers import SamModel
 
-from mopt_ros.arrays import Array, Image
-from mopt_ros.locate.proposals import detector_input
+from mopt_ros.core.arrays import Array, Image
+from mopt_ros.grounding.proposals import detector_input
 from mopt_training.data.imagery import TILE_PX, Place
 from mopt_training.networks.encoders import (
     IMAGENET,

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mopt_ros.arrays import Array
-from mopt_ros.locate.mopt import CROP_PX
+from mopt_ros.core.arrays import Array
+from mopt_ros.grounding.mopt import CROP_PX
 from mopt_training.cache import cached_rows, fingerprint
 from mopt_training.config import Config
 from mopt_training.data.corpus import Corpus

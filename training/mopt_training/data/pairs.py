@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from mopt_ros.arrays import Array
-from mopt_ros.locate.mopt import CELLS, CROP_PX
-from mopt_ros.locate.proposals import balanced_lab
+from mopt_ros.core.arrays import Array
+from mopt_ros.grounding.mopt import CELLS, CROP_PX
+from mopt_ros.grounding.proposals import balanced_lab
 from mopt_training.data import augment, vocabulary
 from mopt_training.data.corpus import Corpus, pick
 from mopt_training.data.descriptions import colour_name

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from mopt_ros.arrays import Array
-from mopt_ros.locate.clauses import clause_rows
+from mopt_ros.core.arrays import Array
+from mopt_ros.grounding.clauses import clause_rows
 from mopt_training.data import vocabulary
 from mopt_training.networks.encoders import TextEncoder, clip_tokenizer, owl_vit
 from mopt_training.processes import device, mixed_precision

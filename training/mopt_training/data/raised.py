@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from mopt_ros.arrays import Array, Image
+from mopt_ros.core.arrays import Array, Image
 from mopt_training.data.imagery import Place
 from mopt_training.data.labels import Label
 from mopt_training.data.scene import Scene, SceneObject, filled

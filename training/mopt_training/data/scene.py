@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from mopt_ros.arrays import Array, Image
+from mopt_ros.core.arrays import Array, Image
 
 
 @dataclass(frozen=True, eq=False)

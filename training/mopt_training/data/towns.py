@@ -6,14 +6,15 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from mopt_ros.arrays import Array, Image
+from mopt_ros.core.arrays import Array, Image
 from mopt_ros.geometry.camera import Camera
 from mopt_ros.geometry.grid import Grid
 from mopt_ros.geometry.pose import Pose, rotation_from_angles
+from mopt_ros.geometry.pyramid import Pyramid
+from mopt_ros.geometry.rectify import Rectifier
 from mopt_ros.geometry.terrain import Terrain
 from mopt_ros.geometry.view import View
-from mopt_ros.locate.rectify import Rectifier
-from mopt_ros.sim import Renderer, Town, TownObject, map_image
+from mopt_ros.sim.town import Renderer, Town, TownObject, map_image
 from mopt_training.data.scene import Scene, SceneObject, cut
 
 FIRST_SEED = 1000
@@ -68,7 +69,7 @@ def _scene(rng: Generator, renderer: Renderer, chart: Image, target: TownObject)
         [[zoom, 0, (grid.west_m + half_m) * scale], [0, zoom, (half_m - grid.north_m) * scale]]
     )
     return Scene(
-        Rectifier(rendering.image).onto(view, grid),
+        Rectifier(Pyramid(rendering.image)).onto(view, grid),
         cut(chart, chart_from_scene, _SIZE),
         (heights_m / grid.resolution_m).astype(np.float16),
         np.append(grid.world_to_pixel(pose.position_m), pose.position_m[2] / grid.resolution_m),

@@ -13,7 +13,7 @@ import onnx
 import onnxruntime
 from onnx import NodeProto, ValueInfoProto, helper, numpy_helper
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
 from mopt_ros.engines.onnx_backend import session_options
 
 OPSET = 17

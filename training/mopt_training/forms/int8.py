@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from onnx import NodeProto, TensorProto, helper
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
 from mopt_training.forms.draft import RUNTIME_DOMAIN, Draft
 
 LARGEST_WEIGHT = 64

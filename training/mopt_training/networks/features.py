@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from mopt_ros.locate.mopt import CELLS, CROP_PX, WINDOW
+from mopt_ros.grounding.mopt import CELLS, CROP_PX, WINDOW
 from mopt_training.networks.descriptor import Descriptor
 from mopt_training.networks.encoders import DinoTokens
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from mopt_ros.locate.mopt import CELLS, CROP_PX, TEXT_WIDTH, WINDOW, shift_steps
+from mopt_ros.grounding.mopt import CELLS, CROP_PX, TEXT_WIDTH, WINDOW, shift_steps
 from mopt_training.networks.attention import PromptLayer
 from mopt_training.networks.descriptor import conv_block, standardised
 from mopt_training.networks.encoders import DINO_PATCH, DINO_WIDTH

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from mopt_ros.locate.proposals import PALETTE
+from mopt_ros.grounding.proposals import PALETTE
 from mopt_training.networks.encoders import CLIP_WIDTH, KINDS
 
 _WIDTH, _LOOK, _SHAPE, _PLACE, _PAIR = 128, 12, 5, 11, 14

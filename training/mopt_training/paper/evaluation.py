@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mopt_ros.arrays import Array
-from mopt_ros.locate.proposals import box_overlaps
+from mopt_ros.core.arrays import Array
+from mopt_ros.geometry.boxes import box_overlaps
 from mopt_training.paper.network import PaperMopt
 from mopt_training.paper.pairs import Pair
 from mopt_training.paper.predictor import predict

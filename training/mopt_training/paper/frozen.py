@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from tokenizers import Tokenizer
 
-from mopt_ros.arrays import Array, Image
-from mopt_ros.locate.clauses import ROW_TOKENS
+from mopt_ros.core.arrays import Array, Image
+from mopt_ros.grounding.clauses import ROW_TOKENS
 from mopt_training.networks.encoders import (
     CLIP_WIDTH,
     DinoTokens,

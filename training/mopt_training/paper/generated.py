@@ -16,10 +16,10 @@ from numpy.random import Generator
 from scipy import ndimage
 from tqdm import trange
 
-from mopt_ros.arrays import Array, Image
-from mopt_ros.files.atomic import replacing
+from mopt_ros.core.arrays import Array, Image
+from mopt_ros.core.atomic import replacing
 from mopt_ros.files.images import write_image
-from mopt_ros.locate.proposals import balanced_lab
+from mopt_ros.grounding.proposals import balanced_lab
 from mopt_training.data import augment
 from mopt_training.data.corpus import Corpus
 from mopt_training.data.descriptions import Describer, Sight

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from mopt_ros.arrays import Box, Image
+from mopt_ros.core.arrays import Box, Image
 from mopt_ros.errors import InputError
 from mopt_ros.files.images import read_image
 from mopt_ros.locate.prompt import Prompt

@@ -8,8 +8,8 @@ from pathlib import Path
 import tomlkit
 import torch
 
-from mopt_ros.arrays import Array, Box, Image
-from mopt_ros.files.atomic import replacing
+from mopt_ros.core.arrays import Array, Box, Image
+from mopt_ros.core.atomic import replacing
 from mopt_ros.locate.prompt import Prompt
 from mopt_training.config import read_settings
 from mopt_training.loop import collate

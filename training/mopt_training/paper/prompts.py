@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
 from mopt_ros.locate.prompt import Prompt
 from mopt_training.networks.encoders import CLIP_WIDTH
 from mopt_training.paper.pairs import Target

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
 from mopt_ros.errors import InputError
 from mopt_training.cache import cached_rows
 from mopt_training.paper.frozen import FrozenEncoders

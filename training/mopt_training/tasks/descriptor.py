@@ -10,7 +10,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from mopt_ros.arrays import Array
+from mopt_ros.core.arrays import Array
 from mopt_training.data import augment
 from mopt_training.data.corpus import Corpus
 from mopt_training.data.scene import crop_transform, cut, misplaced, transformed

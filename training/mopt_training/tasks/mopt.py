@@ -11,8 +11,8 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from mopt_ros.arrays import Array
-from mopt_ros.locate.mopt import CELLS, WINDOW, prompt_inputs
+from mopt_ros.core.arrays import Array
+from mopt_ros.grounding.mopt import CELLS, WINDOW, prompt_inputs
 from mopt_training.data.pair_store import PairStore
 from mopt_training.data.phrasebook import subject_meanings
 from mopt_training.loop import Batch, Sample, Task

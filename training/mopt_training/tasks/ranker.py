@@ -13,10 +13,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from tqdm import tqdm
 
-from mopt_ros.arrays import Array
-from mopt_ros.locate.clauses import clause_rows
-from mopt_ros.locate.proposals import box_overlaps
-from mopt_ros.locate.words import word_inputs
+from mopt_ros.core.arrays import Array
+from mopt_ros.geometry.boxes import box_overlaps
+from mopt_ros.grounding.clauses import clause_rows
+from mopt_ros.grounding.words import word_inputs
 from mopt_training.cache import cached
 from mopt_training.config import Config
 from mopt_training.data.corpus import HELD_OUT_TOWNS, Corpus, pick

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from mopt_ros.arrays import Box
+from mopt_ros.core.arrays import Box
 from mopt_ros.locate.prompt import Prompt
 from mopt_training.paper.pairs import (
     Pair,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from mopt_ros.arrays import Box
+from mopt_ros.core.arrays import Box
 from mopt_ros.errors import InputError
 from mopt_training.paper.pairs import Pair, Picture, Target, at, box_shares, is_held_out
 from mopt_training.paper.readers.records import read_json

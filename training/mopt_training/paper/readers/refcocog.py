@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from mopt_ros.arrays import Box
+from mopt_ros.core.arrays import Box
 from mopt_ros.errors import InputError
 from mopt_training.paper.pairs import Pair, Picture, Target, at, box_shares
 from mopt_training.paper.readers.records import read_json, read_pickle

@@ -1,0 +1,119 @@
+"""Follows the objects at camera rate on one thread, and matches frames to the map on another."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from mopt_ros.core.arrays import Array
+from mopt_ros.errors import InputError, MapError
+from mopt_ros.live.latest_worker import LatestWorker
+from mopt_ros.locate import Position, Unmatched, camera_position
+from mopt_ros.sources.capture import Capture
+from mopt_ros.track import Tracker, Update
+from mopt_ros.track.target import Target
+from mopt_ros.track.tracker import MATCH_PERIOD_S, TrackedFrame
+
+# A search far afield takes seconds, so while nothing matches it gets only this share of the time.
+_SEARCH_SHARE = 0.2
+_RECENT = 60
+
+
+class TrackingListener(Protocol):
+    """Is told from the pursuit's threads."""
+
+    def tracked(self, capture: Capture, seen: TrackedFrame, updates: list[Update]) -> None:
+        """A frame has been looked at."""
+
+    def matched(self, capture: Capture, camera: Position) -> None:
+        """A frame has been matched to the map."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Sample:
+    capture: Capture
+    seen: TrackedFrame
+    standing: list[tuple[Target, Array]]
+
+
+class TrackingLoop:
+    """Matching stands back while `is_wanted_elsewhere`, since prompts match their own frames."""
+
+    def __init__(
+        self, tracker: Tracker, audience: TrackingListener, is_wanted_elsewhere: Callable[[], bool]
+    ) -> None:
+        self.latest: TrackedFrame | None = None
+        self.unmatched = ""
+        """Why the last frame that was tried did not match the map."""
+        self.unusable = ""
+        """Why the last frame could not be looked at."""
+        self._tracker, self._audience, self._is_wanted = tracker, audience, is_wanted_elsewhere
+        self._offered = 0
+        self._taken: deque[tuple[int, float]] = deque(maxlen=_RECENT)
+        self._matched_s = -math.inf
+        self._next_search = self._next_match = 0.0
+        self._follower = LatestWorker("follow", self._follow)
+        self._matcher = LatestWorker("match", self._match)
+
+    def offer(self, capture: Capture) -> None:
+        """The camera's newest frame."""
+        self._offered += 1
+        self._follower.offer((self._offered, time.monotonic(), capture))
+
+    def close(self) -> None:
+        """Waits for the frames in hand."""
+        self._follower.close()
+        self._matcher.close()
+
+    @property
+    def failure(self) -> str:
+        """An internal error that costs frames."""
+        return self._follower.failure or self._matcher.failure
+
+    def pace(self) -> tuple[float, float]:
+        """The share of recent frames that were looked at, and their median delay in seconds."""
+        taken = list(self._taken)
+        if len(taken) < _RECENT // 4:
+            return 1.0, 0.0
+        delays_s = sorted(delay_s for _, delay_s in taken)
+        return len(taken) / (taken[-1][0] - taken[0][0] + 1), delays_s[len(taken) // 2]
+
+    def _follow(self, item: tuple[int, float, Capture]) -> None:
+        number, offered, capture = item
+        try:
+            seen = self._tracker.take(capture.time_s, capture.decode())
+        except (InputError, MapError) as error:
+            self.unusable = str(error)
+            return
+        self.latest, self.unusable = seen, ""
+        self._audience.tracked(capture, seen, self._tracker.see(seen))
+        now, since_s = time.monotonic(), abs(capture.time_s - self._matched_s)
+        self._taken.append((number, now - offered))
+        is_due = since_s >= MATCH_PERIOD_S * (2 if self._is_wanted() else 1)
+        if is_due and self._matcher.is_idle and now >= self._next_match:
+            self._matched_s = capture.time_s
+            self._matcher.offer(_Sample(capture, seen, self._tracker.standing(seen)))
+
+    def _match(self, sample: _Sample) -> None:
+        started = time.monotonic()
+        thorough = started >= self._next_search and self._tracker.is_astray(sample.seen)
+        try:
+            registered = self._tracker.register(sample.seen, thorough=thorough)
+            if isinstance(registered.match, Unmatched):
+                self.unmatched = registered.match.reason
+                spent_s = time.monotonic() - started
+                if thorough:
+                    self._next_search = started + spent_s / _SEARCH_SHARE
+                else:
+                    self._next_match = started + 2 * spent_s
+            else:
+                self.unmatched = ""
+                camera = camera_position(registered.match, registered.map_covariance)
+                self._audience.matched(sample.capture, camera)
+            self._tracker.improve(registered, sample.standing)
+        except MapError as error:
+            self.unmatched = str(error)

@@ -1,0 +1,1 @@
+"""Makes a map of an AirSim world through its RPC interface."""
