@@ -102,6 +102,6 @@ class Camera:
 
     @cached_property
     def _widest_r2(self) -> float:
-        """Far outside the corners the polynomial folds back, and would put rays in the picture."""
+        """The lens model's valid range. Beyond it the polynomial folds rays into the picture."""
         corners = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * (self.width, self.height)
         return 1.1 * float((self.pixel_to_ray(corners)[:, :2] ** 2).sum(axis=1).max())

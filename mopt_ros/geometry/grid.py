@@ -13,7 +13,7 @@ from mopt_ros.geometry.local_frame import LocalFrame
 
 @dataclass(frozen=True)
 class Grid:
-    """`west_m` and `north_m` are the outer corner of the first pixel."""
+    """A raster's georeference. `west_m` and `north_m` are the outer corner of the first pixel."""
 
     frame: LocalFrame
     west_m: float

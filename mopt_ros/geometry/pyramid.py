@@ -1,4 +1,4 @@
-"""One picture at several sizes, so that it can be sampled at any step without aliasing."""
+"""An image pyramid, so that a picture can be sampled at any step without aliasing."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ _SMALLEST_PX = 16
 
 
 class Pyramid:
-    """Each level is half as wide as the one before, and is made when it is first needed."""
+    """A lazy pyramid: each level is half as wide as the one before."""
 
     def __init__(self, image: Image) -> None:
         self._levels = {0: image}

@@ -1,4 +1,4 @@
-"""Lays a frame onto the ground, north up, so that it can be compared with the map."""
+"""Orthorectification: warps a frame onto the ground, north up, for comparison with the map."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ from mopt_ros.geometry.grid import Grid
 from mopt_ros.geometry.pyramid import Pyramid
 from mopt_ros.geometry.view import View
 
-# Beyond this lean (15 degrees below the horizon) a picture shows walls, not ground.
+# Beyond this parallax (15 degrees below the horizon) a picture shows walls, not ground.
 MAX_MATCHED_PARALLAX = 3.7
 _MESH_PX = 4
 
 
 class Rectifier:
-    """Works on one picture."""
+    """Orthorectifies one picture, for any view and grid."""
 
     def __init__(self, pyramid: Pyramid) -> None:
         self._pyramid = pyramid

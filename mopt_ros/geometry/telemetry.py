@@ -24,7 +24,7 @@ _RANGES = {
 
 @dataclass(frozen=True)
 class Telemetry:
-    """Any value may be unknown: None, NaN and the position 0, 0 all mean that.
+    """A camera's reported pose. None, NaN and the position 0, 0 all mean that a value is unknown.
 
     `height_m` is above take-off and `altitude_m` is in the DEM's datum. Angles are the camera's:
     yaw clockwise from true north, pitch -90 straight down. Accuracies are 95% bounds; without

@@ -46,9 +46,9 @@ class Terrain:
     pivot_m: tuple[float, float] = (0.0, 0.0)
     """Where the plane adds nothing."""
     hills: Relief | None = None
-    """What matching has found the ground to lack."""
+    """Residual relief, estimated from the match."""
     level_m: float = 0.0
-    """Added everywhere."""
+    """A constant offset of the height."""
 
     def height_m(self, points_m: Array) -> Array:
         """The ground's height at (..., 2 or 3) points."""

@@ -1,4 +1,4 @@
-"""Gaussian errors on the ground: 95% radii, and the weighing of two estimates."""
+"""Gaussian errors on the ground: 95% radii, and the fusion of two estimates."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ SIGMAS_95_PLANE = math.sqrt(-2 * math.log(0.05))
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """Metres east and north, with a 2x2 covariance."""
+    """A Gaussian position: metres east and north, with a 2x2 covariance."""
 
     place_m: Array
     covariance_m2: Array
@@ -50,6 +50,6 @@ def isotropic_covariance(radius95_m: float) -> Array:
 
 
 def height_covariance(parallax_per_m: Array, sigma_m: float) -> Array:
-    """The (..., 2, 2) covariance that an unknown height causes at (..., 2) leans."""
+    """The (..., 2, 2) covariance that an unknown height causes at (..., 2) parallaxes."""
     covariance: Array = parallax_per_m[..., :, None] * parallax_per_m[..., None, :] * sigma_m**2
     return covariance

@@ -18,7 +18,7 @@ DEGREES_OF_FREEDOM = 8
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """All lengths are metres in `frame`."""
+    """A camera model, its pose and the terrain that it sees. Lengths are metres in `frame`."""
 
     frame: LocalFrame
     camera: Camera
@@ -46,7 +46,7 @@ class View:
         return self.camera.ray_to_pixel(self.pose.world_to_optical(points_m))
 
     def parallax_per_m(self, points_m: Array) -> Array:
-        """How far (..., 2) things at (..., 3) points seem to move for each metre of height."""
+        """Relief displacement: (..., 2) metres for each metre of height, at (..., 3) points."""
         offsets = points_m - self.pose.position_m
         parallax_per_m: Array = offsets[..., :2] / np.maximum(-offsets[..., 2:], 1e-3)
         return parallax_per_m
@@ -56,13 +56,13 @@ class View:
         return replace(self, pose=self.pose.moved(step), terrain=self.terrain.tilted(step[6:]))
 
     def raised(self, rise_m: float) -> View:
-        """Over ground that is higher everywhere."""
+        """The same camera over terrain that is `rise_m` higher everywhere."""
         return replace(self, terrain=replace(self.terrain, level_m=self.terrain.level_m + rise_m))
 
     def similarity_transformed(
         self, anchor_m: Array, target_m: Array, turn_rad: float, scale: float
     ) -> View:
-        """The view that sees at `target_m` what this sees at `anchor_m`, turned and scaled."""
+        """The view after a turn and scaling about `anchor_m`, which is moved to `target_m`."""
         turn = rotation_from_vector((0, 0, turn_rad))
         offset = self.pose.position_m - self.terrain.draped(anchor_m)
         terrain = replace(self.terrain, pivot_m=(target_m[0], target_m[1]))
@@ -71,8 +71,8 @@ class View:
             self, pose=Pose(position, turn @ self.pose.enu_from_optical), terrain=terrain
         )
 
-    def sensitivity(self, pixels: Array, places_m: Array) -> Array:
-        """(n, 2, FREEDOMS): how each freedom shifts the (n, 2) places at which pixels are seen."""
+    def jacobian(self, pixels: Array, places_m: Array) -> Array:
+        """(n, 2, FREEDOMS): of the places seen at pixels, by the view's state."""
         directions = self.directions(pixels)
         east, north = (directions[:, :2] / np.maximum(-directions[:, 2:], 1e-3)).T
         drop_m = self.pose.position_m[2] - self.terrain.height_m(places_m)

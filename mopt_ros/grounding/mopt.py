@@ -1,4 +1,4 @@
-"""Runs MoPT on two crops of the same ground: the frame laid flat, and the map."""
+"""Runs MoPT on two crops of the same ground: the rectified frame, and the map."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ WINDOW = 20
 """The map stage weighs this many shifts each way, one cell apart."""
 TEXT_WIDTH = 512
 MAX_INPUT_PARALLAX = 2.5
-"""The steepest slant that the network is told of."""
+"""The network's parallax input is clipped to this."""
 _TRAINED_SIGMAS = (0.02, 0.12)
 
 
@@ -59,14 +59,14 @@ class Crops:
 
 @dataclass(frozen=True, eq=False)
 class MoptInput:
-    """A prompt on the ground, in metres where the frame shows it."""
+    """A prompt, projected onto the ground, in metres."""
 
     point_m: Array | None
     box_m: Array | None
     text: Array | None
     parallax_per_m: Array
     sigma_m: float
-    """How far the map's crop may be off."""
+    """The standard deviation of the offset between the two crops."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,11 +29,11 @@ _IS_OBJECT = 0.3
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """A prompt, as a view lays it on the ground, and what MoPT made of it."""
+    """MoPT's input and output for one prompt, with the view that rectified the frame."""
 
     view: View
     ground_m: Array
-    """Where the view puts the prompt's anchor."""
+    """The ray-cast of the prompt's anchor."""
     mopt_input: MoptInput
     output: MoptOutput
 
@@ -45,7 +45,7 @@ class Prediction:
 
 @dataclass(frozen=True, eq=False)
 class MoptPredictor:
-    """Looks at prompts in one frame."""
+    """Runs MoPT for prompts on one frame."""
 
     engines: Engines
     satellite_map: SatelliteMap
@@ -59,7 +59,7 @@ class MoptPredictor:
         text: Array | None,
         ground: Estimate,
     ) -> Prediction:
-        """`ground` is where the view puts the prompt's anchor."""
+        """Segments the prompted object. `ground` is the ray-cast of the prompt's anchor."""
         ground_m = view.terrain.draped(ground.place_m)
         mopt_input = MoptInput(
             None if point is None else ground_m[:2],

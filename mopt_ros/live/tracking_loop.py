@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import time
 from collections import deque
 from collections.abc import Callable
@@ -15,8 +14,9 @@ from mopt_ros.live.latest_worker import LatestWorker
 from mopt_ros.locate import Position, Unmatched, camera_position
 from mopt_ros.sources.capture import Capture
 from mopt_ros.track import Tracker, Update
+from mopt_ros.track.schedule import MatchSchedule
 from mopt_ros.track.target import Target
-from mopt_ros.track.tracker import MATCH_PERIOD_S, TrackedFrame
+from mopt_ros.track.tracker import TrackedFrame
 
 # A search far afield takes seconds, so while nothing matches it gets only this share of the time.
 _SEARCH_SHARE = 0.2
@@ -24,7 +24,7 @@ _RECENT = 60
 
 
 class TrackingListener(Protocol):
-    """Is told from the pursuit's threads."""
+    """Receives the loop's results, on the loop's threads."""
 
     def tracked(self, capture: Capture, seen: TrackedFrame, updates: list[Update]) -> None:
         """A frame has been looked at."""
@@ -41,20 +41,20 @@ class _Sample:
 
 
 class TrackingLoop:
-    """Matching stands back while `is_wanted_elsewhere`, since prompts match their own frames."""
+    """The two threads. Matching halves its rate while prompts are pending, as they match too."""
 
     def __init__(
-        self, tracker: Tracker, audience: TrackingListener, is_wanted_elsewhere: Callable[[], bool]
+        self, tracker: Tracker, listener: TrackingListener, has_prompts: Callable[[], bool]
     ) -> None:
         self.latest: TrackedFrame | None = None
         self.unmatched = ""
         """Why the last frame that was tried did not match the map."""
         self.unusable = ""
         """Why the last frame could not be looked at."""
-        self._tracker, self._audience, self._is_wanted = tracker, audience, is_wanted_elsewhere
+        self._tracker, self._listener, self._has_prompts = tracker, listener, has_prompts
         self._offered = 0
         self._taken: deque[tuple[int, float]] = deque(maxlen=_RECENT)
-        self._matched_s = -math.inf
+        self._schedule = MatchSchedule()
         self._next_search = self._next_match = 0.0
         self._follower = LatestWorker("follow", self._follow)
         self._matcher = LatestWorker("match", self._match)
@@ -90,12 +90,11 @@ class TrackingLoop:
             self.unusable = str(error)
             return
         self.latest, self.unusable = seen, ""
-        self._audience.tracked(capture, seen, self._tracker.see(seen))
-        now, since_s = time.monotonic(), abs(capture.time_s - self._matched_s)
+        self._listener.tracked(capture, seen, self._tracker.see(seen))
+        now = time.monotonic()
         self._taken.append((number, now - offered))
-        is_due = since_s >= MATCH_PERIOD_S * (2 if self._is_wanted() else 1)
-        if is_due and self._matcher.is_idle and now >= self._next_match:
-            self._matched_s = capture.time_s
+        is_free = self._matcher.is_idle and now >= self._next_match
+        if is_free and self._schedule.take_turn(capture.time_s, 2 if self._has_prompts() else 1):
             self._matcher.offer(_Sample(capture, seen, self._tracker.standing(seen)))
 
     def _match(self, sample: _Sample) -> None:
@@ -113,7 +112,7 @@ class TrackingLoop:
             else:
                 self.unmatched = ""
                 camera = camera_position(registered.match, registered.map_covariance)
-                self._audience.matched(sample.capture, camera)
+                self._listener.matched(sample.capture, camera)
             self._tracker.improve(registered, sample.standing)
         except MapError as error:
             self.unmatched = str(error)

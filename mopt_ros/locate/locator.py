@@ -57,8 +57,9 @@ class Locator:
         map_accuracy_m: float = DEFAULT_MAP_ACCURACY_M, dem_datum: str = Datum.SEA_LEVEL,
         map_crs: str = "", map_bands: str = "", threads: int | None = None,
     ) -> Locator:  # fmt: skip
-        """`map_accuracy_m` is the radius within which 95% of the map lies from its true place.
+        """Opens a map, a DEM and the models.
 
+        `map_accuracy_m` is the radius within which 95% of the map lies from its true place.
         `map_crs` is for a map that names none, and `map_bands` ("3,2,1") names red, green and blue.
         `threads` is for each run of a network on the CPU; by default it has all cores.
         """
@@ -86,17 +87,17 @@ class Locator:
     def answer(
         self, frame: Frame, prompt: Prompt, register: Callable[[Frame], RegisteredFrame]
     ) -> Answer:
-        """As `locate`, for callers that register frames themselves."""
+        """The fix and its intermediate results, for callers that register frames themselves."""
         prompt = prompt.checked(frame.camera.width, frame.camera.height)
-        reading = self._words.read(prompt.text) if prompt.text else None
-        if reading and prompt.point is None and prompt.box is None:
-            candidates = self._candidates(frame, reading)
+        text = self._words.read(prompt.text) if prompt.text else None
+        if text and prompt.point is None and prompt.box is None:
+            candidates = self._candidates(frame, text)
             if not candidates:
                 return Answer(Fix.refused("nothing in view fits the words"))
             boxed = replace(prompt, box=candidates[0].frame_box)
-            answer = register(frame).place(boxed, reading.subject)
+            answer = register(frame).place(boxed, text.subject)
             return replace(answer, fix=_among(answer.fix, candidates))
-        return register(frame).place(prompt, reading.subject if reading else None)
+        return register(frame).place(prompt, text.subject if text else None)
 
     def register(
         self, frame: Frame, propagated: PropagatedPose | None = None, *, thorough: bool = True

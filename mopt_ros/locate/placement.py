@@ -1,4 +1,4 @@
-"""Weighs the match, MoPT's answer and the telemetry into one place with an honest error."""
+"""Fuses the match, MoPT's output and the telemetry into one position with a covariance."""
 
 from __future__ import annotations
 
@@ -83,7 +83,7 @@ def place_by_ray(prediction: Prediction, anchor: Estimate) -> Placement:
 def weigh_with_telemetry(
     match: Estimate, ray: Estimate, telemetry: Telemetry
 ) -> tuple[Estimate, str]:
-    """The best of both, and a remark when they conflict. Only accuracies that were stated count."""
+    """Fuses the two, with a remark if they conflict. Only accuracies that were stated count."""
     if match.sigmas_from(ray) < _CONFLICT_SIGMAS:
         return (match if telemetry.position_accuracy_m is None else match.fused(ray)), ""
     remark = (

@@ -34,7 +34,7 @@ class Prompt:
         return anchor
 
     def scaled(self, x: float, y: float) -> Prompt:
-        """For the same picture at another size."""
+        """This prompt for the same picture at another size."""
         point = self.point and (self.point[0] * x, self.point[1] * y)
         box = self.box and (self.box[0] * x, self.box[1] * y, self.box[2] * x, self.box[3] * y)
         return Prompt(point, box, self.text)
@@ -60,7 +60,7 @@ class Prompt:
 
 
 def checked_text(text: str) -> str:
-    """With single spaces; InputError if it is too long."""
+    """The text with single spaces; InputError if it is too long."""
     text = " ".join(text.split())
     if len(text) > MAX_TEXT_CHARACTERS:
         raise InputError(f"the text has {len(text)} characters; the limit is {MAX_TEXT_CHARACTERS}")

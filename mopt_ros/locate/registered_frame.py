@@ -45,7 +45,7 @@ class Answer:
 
 @dataclass(frozen=True, eq=False)
 class RegisteredFrame:
-    """`map_covariance` is the covariance of the map's own georeference."""
+    """A frame and the outcome of its registration. `map_covariance` is the map's own error."""
 
     predictor: MoptPredictor
     extractor: FeatureExtractor

@@ -34,14 +34,14 @@ def placed_fix(status: Status, prompt: Prompt, prediction: Prediction, placed: P
 
 
 def camera_position(match: Alignment, map_covariance: Array) -> Position:
-    """Where the match puts the camera."""
+    """The camera's own position, by resection."""
     position_m = match.view.pose.position_m
     estimate = Estimate(position_m[:2], match.covariance[:2, :2] + map_covariance)
     return position_of(match.view, estimate, float(position_m[2]))
 
 
 def position_of(view: View, estimate: Estimate, altitude_m: float | None = None) -> Position:
-    """At `altitude_m` or else on the ground; heights mean something only where the DEM has one."""
+    """An estimate on WGS 84, at `altitude_m` or on the ground. Only a DEM gives an altitude."""
     lat, lon = view.frame.to_geodetic(estimate.place_m).tolist()
     (east, across), (_, north) = estimate.covariance_m2.tolist()
     position = Position(lat, lon, estimate.radius95_m, (east, across, north))

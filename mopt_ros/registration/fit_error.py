@@ -18,7 +18,7 @@ _NEAREST = 3
 def fit_covariance(alignment: Alignment, pixel: Array, ground_m: Array) -> Array:
     """The covariance of `ground_m`, at which the fitted view's ray through `pixel` lands."""
     view, flow = alignment.view, alignment.flow
-    spread = view.sensitivity(pixel[None], ground_m[None])[0]
+    spread = view.jacobian(pixel[None], ground_m[None])[0]
     agreeing_m = flow.cells.pixel_to_world((flow.blocks[alignment.agreeing] + 0.5) * BLOCK)
     # More than one, since a lone match agrees by chance now and then.
     away_m = float(np.sort(np.linalg.norm(agreeing_m - ground_m[:2], axis=1))[:_NEAREST].max())

@@ -62,7 +62,7 @@ class Prior:
         point_m = self.view.pixel_to_world(pixel[None])
         if self.missing or np.isnan(point_m).any():
             return None
-        spread = self.view.sensitivity(pixel[None], point_m)[0]
+        spread = self.view.jacobian(pixel[None], point_m)[0]
         surveyed = self.view.terrain.is_surveyed(point_m[0])
         beyond_dem = self.view.terrain.relief is not None and not surveyed
         reach_m = float(np.linalg.norm(point_m[0, :2] - self.view.pose.position_m[:2]))

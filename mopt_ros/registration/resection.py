@@ -34,7 +34,7 @@ def resect(
     parallax_per_m = view.parallax_per_m(view.terrain.draped(places_m))
     noise = np.eye(2) * sigma_m**2 + height_covariance(parallax_per_m, _CLUTTER_SIGMA_M)
     whiten = np.linalg.inv(np.linalg.cholesky(noise))
-    jacobian = whiten @ view.sensitivity(pixels, places_m)
+    jacobian = whiten @ view.jacobian(pixels, places_m)
     stiffness = np.diag(1 / sigmas**2)
 
     def errors(view: View) -> Array:

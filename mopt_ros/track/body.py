@@ -86,15 +86,9 @@ class Body:
         axes_m: Array = turn * (np.array(sides_m) / 2 + 2.5 * pixel_m)
         return axes_m
 
-    def corners_m(self, foot_m: Array) -> Array:
-        """The prism's (n, 3) corners when it stands at a point."""
-        return (
-            _prism(np.zeros((1, 2)) if self.outline_m is None else self.outline_m, self.top_m)
-            + foot_m
-        )
 
-
-def _prism(outline_m: Array, top_m: float) -> Array:
+def prism(outline_m: Array, top_m: float) -> Array:
+    """The (2n, 3) corners of an (n, 2) outline that is extruded from height 0 to `top_m`."""
     corners_m = np.zeros((2, len(outline_m), 3))
     corners_m[..., :2], corners_m[1, :, 2] = outline_m, top_m
     return corners_m.reshape(-1, 3)
@@ -106,7 +100,7 @@ def _fitted_top_m(view: View, outline_m: Array, box: Box) -> float:
     pixels_per_m = view.camera.fx / float(np.linalg.norm(ground_m - view.pose.position_m))
 
     def misfit(top_m: float) -> float:
-        found = frame_box(view, _prism(outline_m, top_m) + ground_m * (0, 0, 1))
+        found = frame_box(view, prism(outline_m, top_m) + ground_m * (0, 0, 1))
         gaps_m = np.subtract(found or box, box) / pixels_per_m
         return float(gaps_m @ gaps_m + (0.1 * (top_m - min(0.35 * extent, 8))) ** 2)
 

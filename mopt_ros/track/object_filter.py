@@ -81,7 +81,7 @@ class ObjectFilter:
         """Puts it where one frame shows it. With no velocity it has come to rest there."""
         view = propagated.prior.view
         place_m = view.pixel_to_level(pixel[None], self.foot_m(view)[2] + height_m)
-        foot_m, spread = view.terrain.draped(place_m)[0], view.sensitivity(pixel[None], place_m)[0]
+        foot_m, spread = view.terrain.draped(place_m)[0], view.jacobian(pixel[None], place_m)[0]
         from_m, parallax_per_m = view.pose.position_m - foot_m, view.parallax_per_m(foot_m)
         rise_m = _UNSURVEYED_RISE * np.linalg.norm(from_m) * (not view.terrain.is_surveyed(foot_m))
         covariance = (

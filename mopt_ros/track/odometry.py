@@ -1,4 +1,4 @@
-"""How the ground moves through the picture, from corners followed in a small grey copy."""
+"""Visual odometry: the ground's homography between frames, by KLT optical flow."""
 
 from __future__ import annotations
 

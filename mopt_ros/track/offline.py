@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 from mopt_ros.errors import InputError, MapError
 from mopt_ros.locate import Fix, Frame, Locator, Prompt
-from mopt_ros.track.tracker import MATCH_PERIOD_S, NewTrack, TrackedFrame, Tracker
+from mopt_ros.track.schedule import MatchSchedule
+from mopt_ros.track.tracker import NewTrack, TrackedFrame, Tracker
 from mopt_ros.track.update import State, Update
 
 
@@ -18,12 +18,10 @@ def track_flight(
     on_frame: Callable[[float, Frame, list[Update]], None] | None = None,
 ) -> dict[str, Fix]:
     """Each prompt's last fix, by id, for frames with their times and the prompts made on them."""
-    tracker, matched_s = Tracker(locator), -math.inf
+    tracker, schedule = Tracker(locator), MatchSchedule()
     fixes: dict[str, Fix] = {}
     for time_s, frame, prompts in frames:
-        # A little early, so that frames a period apart are all matched whatever their rounding.
-        is_due = bool(fixes) and abs(time_s - matched_s) >= 0.95 * MATCH_PERIOD_S
-        matched_s = time_s if is_due else matched_s
+        is_due = bool(fixes) and schedule.take_turn(time_s)
         try:
             seen = tracker.take(time_s, frame)
         except MapError as error:

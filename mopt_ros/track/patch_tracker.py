@@ -127,7 +127,7 @@ class PatchTracker:
         return colour
 
     def _is_own_colour(self, spot: Spot) -> bool:
-        """Shade and exposure may halve or double its brightness."""
+        """Shade and exposure may change its brightness by a gain of 0.7 to 1.7."""
         colour = self._middle(spot)
         gain = np.clip(colour @ self._colour / (colour @ colour + 1), 0.7, 1.7)
         return bool(np.linalg.norm(gain * colour - self._colour) < _STRAY)

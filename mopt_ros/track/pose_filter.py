@@ -61,7 +61,7 @@ class PoseFilter:
         self._corrections: deque[Array] = deque(maxlen=_CORRECTIONS)
 
     def copy(self) -> PoseFilter:
-        """One that goes its own way from here."""
+        """An independent copy."""
         other = copy.copy(self)
         other._corrections = self._corrections.copy()
         return other

@@ -13,11 +13,11 @@ from mopt_ros.geometry.rectify import MAX_MATCHED_PARALLAX
 from mopt_ros.geometry.uncertainty import Estimate
 from mopt_ros.geometry.view import View
 from mopt_ros.locate import Answer, Prompt, frame_box
-from mopt_ros.track.body import Body
+from mopt_ros.track.body import Body, prism
 from mopt_ros.track.moment import Moment, Shot
 from mopt_ros.track.motion import Motion
 from mopt_ros.track.object_filter import ObjectFilter
-from mopt_ros.track.odometry import Link
+from mopt_ros.track.odometry import MAX_GAP_S, Link
 from mopt_ros.track.patch_tracker import PatchTracker
 from mopt_ros.track.template import Spot
 from mopt_ros.track.update import State, Update
@@ -199,7 +199,7 @@ class Target:
     def _followed(self, shot: Shot, follower: PatchTracker) -> Spot | None:
         """From the last frame that showed it, through the motion of the ground."""
         motion, gap_s = self._motion, shot.moment.time_s - self.seen_s
-        if gap_s > (_COASTING_S if motion.is_moving else 2 * _PATIENCE_S + 0.1):
+        if gap_s > (_COASTING_S if motion.is_moving else MAX_GAP_S):
             return None
         propagated = self._moment.pixel_in(shot.moment, self._pixel)
         ground = None if propagated is None else self._spot(shot, propagated)
@@ -274,7 +274,7 @@ class Target:
         """How far from `pixel` the frame may show it."""
         if shot.propagated.is_close and self._where.by_match:
             return max(_AGAIN_REACH_M[0], min(self._where.own_radius_m, 4))
-        spread = shot.view.sensitivity(pixel[None], self._point_m(shot.view)[None])[0]
+        spread = shot.view.jacobian(pixel[None], self._point_m(shot.view)[None])[0]
         radius_m = Estimate(pixel, spread @ shot.propagated.prior.covariance @ spread.T).radius95_m
         return float(np.clip(math.hypot(radius_m, self._where.own_radius_m), *_AGAIN_REACH_M))
 
@@ -293,4 +293,4 @@ class Target:
             return None
         foot_m = self._where.foot_m(view).copy()
         foot_m[:2] = view.pixel_to_level(pixel[None], foot_m[2] + self._height_m)[0]
-        return frame_box(view, self._body.corners_m(foot_m))
+        return frame_box(view, prism(self._body.outline_m, self._body.top_m) + foot_m)

@@ -26,8 +26,6 @@ from mopt_ros.track.pose_filter import PoseFilter
 from mopt_ros.track.target import Target
 from mopt_ros.track.update import FOLLOWED, State, Update
 
-MATCH_PERIOD_S = 1.0
-"""How often a frame is matched to the map."""
 # An object prompted on an old frame is brought up to date through pictures this far apart.
 _KEPT_S, _KEPT_STEP_S, _KEPT_WIDTH_PX = 8.0, 0.095, 960
 _MAX_KEPT = 512
