@@ -1,6 +1,5 @@
 """The real agent node in this process, and a second node that plays aircraft and operator."""
 
-import time
 from collections import defaultdict
 from functools import partial
 
@@ -15,6 +14,7 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image, Imu, NavSatFix
 from std_msgs.msg import Float64, Header, String
 
 from mopt_ros import msg
+from mopt_ros.core.polling import wait_until
 from mopt_ros.nodes.agent import AgentNode
 from mopt_ros.ros import qos
 from mopt_ros.ros.sensor_messages import (
@@ -84,13 +84,12 @@ class Rig:
     def _hear(self, topic, message):
         self.heard[topic].append(message)
 
-    def wait(self, arrived, meanwhile=lambda: None):
-        deadline = time.monotonic() + 60
-        while not (found := arrived()):
-            assert time.monotonic() < deadline
+    def wait(self, condition, meanwhile=lambda: None):
+        def spin(timeout_s):
             meanwhile()
-            self.executor.spin_once(timeout_sec=0.02)
-        return found
+            self.executor.spin_once(timeout_sec=timeout_s)
+
+        return wait_until("the agent", condition, 60, idle=spin)
 
     def send(self, topic, message):
         self.publishers[topic].publish(message)

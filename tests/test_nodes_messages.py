@@ -5,6 +5,7 @@ import math
 import cv2
 import numpy as np
 import pytest
+from builtin_interfaces.msg import Time
 from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import NavSatStatus
 from std_msgs.msg import Header
@@ -13,6 +14,7 @@ from mopt_ros import msg
 from mopt_ros.geometry.camera import Camera
 from mopt_ros.geometry.datum import Datum
 from mopt_ros.locate.fix import Candidate, Fix, Position, Status
+from mopt_ros.locate.prompt import Prompt
 from mopt_ros.ros import messages
 from mopt_ros.ros.messages import fix_from_message, fix_message, position_as_navsat
 from mopt_ros.ros.sensor_messages import attitude_message, camera_message, jpeg_message
@@ -43,6 +45,17 @@ def test_a_published_calibration_counts_from_the_first_pixels_centre():
 def test_a_published_attitude_follows_rep_103(xyzw, angles):
     q = attitude_message(Header(), *angles).orientation
     assert abs(np.dot((q.x, q.y, q.z, q.w), xyzw)) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [Prompt(point=(3, 4)), Prompt(box=(1, 2, np.float32(3.5), 4), text="a car"), Prompt(text="a")],
+)
+@pytest.mark.parametrize("stamp", [None, Time(sec=7, nanosec=9)])
+def test_a_prompt_crosses_the_wire_whatever_its_number_types(prompt, stamp):
+    sent = serialize_message(messages.prompt_message(prompt, "a", stamp))
+    got = deserialize_message(sent, msg.Prompt)
+    assert (got.id, got.stamp, messages.prompt_from_message(got)) == ("a", stamp or Time(), prompt)
 
 
 def test_the_whole_fix_crosses_the_wire():

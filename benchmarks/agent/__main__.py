@@ -17,9 +17,10 @@ from rclpy.signals import SignalHandlerOptions
 
 from benchmarks.agent import flight
 from benchmarks.agent.faults import faults
-from benchmarks.agent.station import Station, wait
+from benchmarks.agent.station import Station
 from benchmarks.field import print_row
 from benchmarks.orbit import MAP_ACCURACY_M, Orbit
+from mopt_ros.core.polling import wait_until
 from mopt_ros.nodes.launch_plan import dds_environment
 from mopt_ros.ros.local_graph import keep_to_localhost, node_process
 
@@ -50,7 +51,7 @@ def main() -> int:
         log = stack.enter_context(Path("out/bench-agent.log").open("w"))
         agent = stack.enter_context(node_process("agent", namespace, *settings, stderr=log))
         station = stack.enter_context(closing(Station(Node("station", namespace=namespace), orbit)))
-        wait("the first match", lambda: station.state.camera_matched, 120)
+        wait_until("the first match", lambda: station.state.camera_matched, 120)
         gc.freeze()
         checks = itertools.chain(
             flight.lap(station, orbit, things, single_m),

@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from benchmarks.agent.flight import Check
-from benchmarks.agent.station import Messages, Station, wait
+from benchmarks.agent.station import Messages, Station
 from benchmarks.orbit import Orbit
+from mopt_ros.core.polling import wait_until
+from mopt_ros.errors import MoptError
 from mopt_ros.locate.prompt import Prompt
 from mopt_ros.ros.messages import fix_from_message
 
@@ -42,7 +44,9 @@ def faults(station: Station, orbit: Orbit) -> Iterator[Check]:
     """One after another, in one flight."""
 
     def said(words: str) -> str:
-        found = wait(words, lambda: [one for one in station.state.problems if words in one], 10)
+        found = wait_until(
+            words, lambda: [one for one in station.state.problems if words in one], 10
+        )
         return str(found[0])
 
     def spoilt(spoil: Callable[[Messages], object], words: str) -> str:
@@ -68,7 +72,7 @@ def faults(station: Station, orbit: Orbit) -> Iterator[Check]:
         try:
             words = cause()
             _recover(station, orbit)
-        except TimeoutError as error:
+        except MoptError as error:
             yield Check(name, str(error), _TARGET, met=False)
         else:
             yield Check(name, f'"{words.partition(" (")[0][:60]}"', _TARGET, met=True)
@@ -85,7 +89,7 @@ def _flood(station: Station) -> str:
             (fix.id, fix.reason) for _, fix in station.answers[before:] if fix.state == "first"
         )
 
-    wait("one answer to each", lambda: [name for name, _ in firsts()] == names)
+    wait_until("one answer to each", lambda: [name for name, _ in firsts()] == names, 30)
     for name in names:
         if any(one.id == name for _, one in station.answers[before:] if one.status != one.NONE):
             station.cancel(name)
@@ -95,8 +99,8 @@ def _flood(station: Station) -> str:
 def _recover(station: Station, orbit: Orbit) -> None:
     """No problem is left, the objects are followed again, and a new box gets its right fix."""
     time.sleep(1)
-    wait("the problems to end", lambda: not station.state.problems, 15)
-    wait(
+    wait_until("the problems to end", lambda: not station.state.problems, 15)
+    wait_until(
         "five objects", lambda: [one.state for one in station.state.objects] == ["tracked"] * 5, 15
     )
     index, stamp = station.sent[-2]
@@ -105,4 +109,4 @@ def _recover(station: Station, orbit: Orbit) -> None:
     fix, _ = station.ask("check", Prompt(box=rendering.box_of(house.id)), stamp)
     station.cancel("check")
     if fix.status != fix.MATCHED or house.truth.error_m(fix_from_message(fix)) > 5:
-        raise TimeoutError(f"the next fix was {fix.status} or wrong: {fix.reason}")
+        raise MoptError(f"the next fix was {fix.status} or wrong: {fix.reason}")

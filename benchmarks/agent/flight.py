@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import psutil
 
-from benchmarks.agent.station import Station, wait
+from benchmarks.agent.station import Station
 from benchmarks.orbit import MAP_ACCURACY_M, RATE_HZ, Orbit, Thing
+from mopt_ros.core.polling import wait_until
 from mopt_ros.locate.locator import Locator
 from mopt_ros.locate.prompt import Prompt
 from mopt_ros.ros.messages import fix_from_message
@@ -46,7 +47,7 @@ def prompt_all(station: Station, orbit: Orbit, things: list[Thing]) -> None:
     """Boxes each object on the lap's next first frame."""
     prompts = [orbit.box(0, thing) for thing in things]
     start = (station.sent[-1][0] // orbit.lap + 1) * orbit.lap
-    stamp = wait(
+    stamp = wait_until(
         "a lap", lambda: [one for index, one in list(station.sent)[-99:] if index == start], 60
     )
     for thing, prompt in zip(things, prompts, strict=True):
@@ -59,7 +60,7 @@ def lap(
     """Follows five objects once round."""
     prompt_all(station, orbit, things)
     first, started = station.sent[-1][0] + 1, time.time()
-    wait("the lap's end", lambda: station.sent[-1][0] > first + orbit.lap + RATE_HZ, 120)
+    wait_until("the lap's end", lambda: station.sent[-1][0] > first + orbit.lap + RATE_HZ, 120)
     stamps = {seconds(one) for index, one in list(station.sent) if 0 <= index - first < orbit.lap}
     tracked = [one for one in list(station.fixes) if one[2] in stamps and one[3] == "tracked"]
     share = len({one[1:3] for one in tracked}) / (orbit.lap * len(things))

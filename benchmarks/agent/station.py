@@ -6,7 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import mopt_ros.msg as msg
 from rclpy.executors import SingleThreadedExecutor
@@ -17,12 +17,13 @@ from sensor_msgs.msg import CameraInfo, Image, Imu, NavSatFix
 from std_msgs.msg import Float64, Header, String
 
 from benchmarks.orbit import RATE_HZ, Orbit
+from mopt_ros.core.polling import wait_until
 from mopt_ros.locate.prompt import Prompt
 from mopt_ros.ros import qos
+from mopt_ros.ros.messages import prompt_message
 from mopt_ros.ros.sensor_messages import attitude_message, camera_message, navsat_message
 from mopt_ros.sources.stream import seconds
 
-Found = TypeVar("Found")
 Messages = dict[str, Any]
 _SENSORS = {
     "camera_info": CameraInfo, "position": NavSatFix, "attitude": Imu, "height": Float64,
@@ -67,19 +68,18 @@ class Station:
 
     def send(self, name: str, prompt: Prompt, stamp: Any = None) -> None:
         """About the newest frame, unless a stamp is given."""
-        message = msg.Prompt(id=name, point=list(prompt.point or ()), box=list(prompt.box or ()))
-        message.text, message.stamp = prompt.text, stamp or message.stamp
-        self.prompts.publish(message)
+        self.prompts.publish(prompt_message(prompt, name, stamp))
 
     def ask(self, name: str, prompt: Prompt, stamp: Any = None) -> tuple[msg.ObjectFix, float]:
         """The first answer, and the seconds that it took."""
         before, started = len(self.answers), time.time()
         self.send(name, prompt, stamp)
-        arrival, fix = wait(
+        arrival, fix = wait_until(
             f"the answer to {name}",
             lambda: [
                 one for one in self.answers[before:] if (one[1].id, one[1].state) == (name, "first")
             ],
+            30,
         )[0]
         return fix, arrival - started
 
@@ -128,13 +128,3 @@ class Station:
             "height": Float64(data=told.height_m),
             "image": image,
         }
-
-
-def wait(what: str, arrived: Callable[[], Found], timeout_s: float = 30) -> Found:
-    """The first true value; TimeoutError if there is none in time."""
-    deadline = time.monotonic() + timeout_s
-    while not (found := arrived()):
-        if time.monotonic() > deadline:
-            raise TimeoutError(f"waited {timeout_s:.0f} s in vain for {what}")
-        time.sleep(0.02)
-    return found

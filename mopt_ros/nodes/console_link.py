@@ -14,7 +14,7 @@ import mopt_ros.msg as msg
 from mopt_ros.console.link import AgentStatus, ObjectReport, PreviewFrame
 from mopt_ros.locate.prompt import Prompt
 from mopt_ros.ros import qos
-from mopt_ros.ros.messages import fix_from_message
+from mopt_ros.ros.messages import fix_from_message, prompt_message
 
 if TYPE_CHECKING:
     from mopt_ros.console.server import Console
@@ -30,15 +30,7 @@ class Requests:
 
     def prompt(self, object_id: str, stamp_ns: int, prompt: Prompt) -> None:
         """Ask about the frame with this stamp, in the camera's pixels."""
-        self._prompt.publish(
-            msg.Prompt(
-                id=object_id,
-                stamp=_time(stamp_ns),
-                text=prompt.text,
-                point=[float(value) for value in prompt.point or ()],
-                box=[float(value) for value in prompt.box or ()],
-            )
-        )
+        self._prompt.publish(prompt_message(prompt, object_id, _time(stamp_ns)))
 
     def cancel(self, object_id: str) -> None:
         """Stop following an object."""

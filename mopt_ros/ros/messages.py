@@ -30,6 +30,17 @@ from mopt_ros.track import Update
 MAX_ID_CHARACTERS = 128
 
 
+def prompt_message(prompt: Prompt, object_id: str, stamp: Any = None) -> msg.Prompt:
+    """Converts a prompt about the frame with this `builtin_interfaces/Time`, or else the newest."""
+    return msg.Prompt(
+        id=object_id,
+        stamp=stamp or Time().to_msg(),
+        text=prompt.text,
+        point=_floats(prompt.point or ()),
+        box=_floats(prompt.box or ()),
+    )
+
+
 def prompt_from_message(message: msg.Prompt) -> Prompt:
     """InputError for what is wrong whatever the frame."""
     point, box = tuple(message.point), tuple(message.box)

@@ -5,7 +5,6 @@ import os
 import signal
 import socket
 import threading
-import time
 import uuid
 from contextlib import ExitStack, contextmanager
 from unittest import mock
@@ -18,6 +17,7 @@ from rclpy.node import Node
 from std_msgs.msg import Float64, Header
 
 from mopt_ros.console.access import TOKEN_VARIABLE
+from mopt_ros.core.polling import wait_until
 from mopt_ros.ros import qos, sensor_messages
 from mopt_ros.ros.local_graph import node_process
 from mopt_ros.ros.town_map import TOWN_FRAME_ID, town_map
@@ -122,13 +122,9 @@ class GroundStation:
     def stop_console(self):
         self._console.close()
 
-    def wait(self, arrived, timeout_s=120):
-        deadline = time.monotonic() + timeout_s
-        while not (found := arrived()):
-            assert time.monotonic() < deadline
-            assert (self.agent.poll(), self.console.poll()) == (None, None)
-            time.sleep(0.05)
-        return found
+    def wait(self, condition):
+        processes = {"the agent": self.agent, "the console": self.console}
+        return wait_until("the nodes", condition, 120, processes=processes)
 
     def truth(self, stamp_ns, pixel):
         """The latitude and longitude that a frame really shows at a pixel."""

@@ -27,6 +27,7 @@ from mopt_ros.files.images import write_image
 from mopt_ros.geometry.local_frame import distance_m
 from mopt_ros.ros import qos
 from mopt_ros.ros.local_graph import keep_to_localhost, node_process
+from mopt_ros.ros.messages import prompt_message
 from mopt_ros.sim.gazebo import verdict
 from mopt_ros.sim.gazebo.bridge_node import Bridge
 from mopt_ros.sim.gazebo.drone import Drone
@@ -94,16 +95,8 @@ class GazeboFlight:
 
     def ask(self, question: SurveyedPrompt, truth: tuple[float, float]) -> verdict.ScoredFix:
         """Prompts the agent about the latest frame, and measures its answer from `truth`."""
-        prompt, name = question.prompt, next(self._ids)
-        self._prompts.publish(
-            msg.Prompt(
-                id=name,
-                stamp=self._bridge.latest["image"].header.stamp,
-                text=prompt.text,
-                point=list(prompt.point or ()),
-                box=list(prompt.box or ()),
-            )
-        )
+        name, stamp = next(self._ids), self._bridge.latest["image"].header.stamp
+        self._prompts.publish(prompt_message(question.prompt, name, stamp))
         self._wait(f"the answer about {question.about}", lambda: name in self._fixes)
         self._cancel.publish(String(data=name))
         fix, drone = self._fixes[name], self._bridge.latest["position"]
@@ -120,14 +113,12 @@ class GazeboFlight:
         sent = (self._bridge.latest.get(topic) for topic in topics)
         return all(each and seconds(each.header.stamp) > time_s - 1e-3 for each in sent)
 
-    def _wait(self, what: str, arrived: Callable[[], object]) -> None:
-        def poll() -> object:
-            if self._agent.poll() is not None:
-                raise MoptError(f"the agent has stopped: see {self._log}")
+    def _wait(self, what: str, condition: Callable[[], object]) -> None:
+        def spin_and_check() -> object:
             rclpy.spin_once(self._node, timeout_sec=0)
-            return arrived()
+            return condition()
 
-        self._server.wait(what, poll)
+        self._server.wait(what, spin_and_check, {f"the agent (see {self._log})": self._agent})
 
 
 def fly(

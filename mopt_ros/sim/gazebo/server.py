@@ -9,9 +9,8 @@ import shutil
 import signal
 import subprocess
 import threading
-import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -19,6 +18,7 @@ from typing import IO, Any
 import numpy as np
 
 from mopt_ros.core.arrays import Array
+from mopt_ros.core.polling import wait_until
 from mopt_ros.errors import MoptError
 from mopt_ros.sim.gazebo.drone import START_S
 from mopt_ros.sim.gazebo.world import NAME, SDF_FILE
@@ -118,15 +118,15 @@ class Server:
         self.run_to(START_S)
         self.wait("the start", lambda: times_s[-1] >= START_S)
 
-    def wait(self, what: str, arrived: Callable[[], object]) -> None:
-        """Until `arrived()` is true."""
-        deadline = time.monotonic() + _PATIENCE_S
-        while not arrived():
-            if self._server.poll() is not None:
-                raise MoptError(f"Gazebo has stopped: see {self._log}")
-            if time.monotonic() > deadline:
-                raise MoptError(f"waited {_PATIENCE_S:.0f} s in vain for {what}: see {self._log}")
-            time.sleep(0.02)
+    def wait(
+        self,
+        what: str,
+        condition: Callable[[], object],
+        others: Mapping[str, subprocess.Popen[bytes]] | None = None,
+    ) -> None:
+        """Polls `condition` while Gazebo and the named `others` are running."""
+        processes = {f"Gazebo (see {self._log})": self._server, **(others or {})}
+        wait_until(f"{what} (see {self._log})", condition, _PATIENCE_S, processes=processes)
 
     def _ask(self, *arguments: str) -> str:
         return subprocess.run(

@@ -7,7 +7,6 @@ import math
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -20,6 +19,7 @@ from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import TimeReference
 
 import mopt_ros.msg as msg
+from mopt_ros.core.polling import wait_until
 from mopt_ros.errors import MoptError
 from mopt_ros.files.images import write_image
 from mopt_ros.files.overlay import draw_overlay
@@ -28,7 +28,7 @@ from mopt_ros.locate.frame import Frame
 from mopt_ros.maps.satellite import SatelliteMap
 from mopt_ros.ros import qos
 from mopt_ros.ros.local_graph import keep_to_localhost, node_process
-from mopt_ros.ros.messages import fix_from_message
+from mopt_ros.ros.messages import fix_from_message, prompt_message
 from mopt_ros.ros.town_map import town_map
 from mopt_ros.sim.town import Flight, Renderer, demo_town
 from mopt_ros.sim.town.demo_prompts import DemoPrompt, questions
@@ -70,31 +70,19 @@ class Operator:
 
     def ask(self, question: DemoPrompt, stamp: Time) -> msg.ObjectFix:
         """Send a prompt about the frame with this stamp, and wait for its first answer."""
-        prompt = question.prompt
-        self._prompts.publish(
-            msg.Prompt(
-                id=question.id,
-                stamp=stamp,
-                text=prompt.text,
-                point=list(prompt.point or ()),
-                box=list(prompt.box or ()),
-            )
-        )
+        self._prompts.publish(prompt_message(question.prompt, question.id, stamp))
         self._wait(f"the answer to the {question.id}", lambda: question.id in self._fixes)
         return self._fixes[question.id]
 
     def _start(self, program: str, *parameters: str) -> None:
         process = node_process(program, self._node.get_namespace(), *parameters)
-        self._running[program] = self._processes.enter_context(process)
+        self._running[f"the node {program}"] = self._processes.enter_context(process)
 
-    def _wait(self, what: str, arrived: Callable[[], object]) -> None:
-        deadline = time.monotonic() + _TIMEOUT_S
-        while not arrived():
-            if ended := [name for name, child in self._running.items() if child.poll() is not None]:
-                raise MoptError(f"the node {ended[0]} has stopped")
-            if time.monotonic() > deadline:
-                raise MoptError(f"waited {_TIMEOUT_S:.0f} s in vain for {what}")
-            rclpy.spin_once(self._node, timeout_sec=0.1)
+    def _wait(self, what: str, condition: Callable[[], object]) -> None:
+        wait_until(what, condition, _TIMEOUT_S, processes=self._running, idle=self._spin)
+
+    def _spin(self, timeout_s: float) -> None:
+        rclpy.spin_once(self._node, timeout_sec=timeout_s)
 
 
 def judge(question: DemoPrompt, fix: msg.ObjectFix) -> tuple[bool, str]:
