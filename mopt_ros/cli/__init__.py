@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import os
 import re
 import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from mopt_ros.cli import airsim, bench, doctor, locating, log, models, paper, replay, tables, world
+from mopt_ros.core.cores import use_one_blas_thread
 from mopt_ros.errors import InputError, MoptError
 
 
@@ -25,8 +25,7 @@ class _Parser(argparse.ArgumentParser):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs one subcommand. Exits with 2 for bad input, and 1 for an answer with no position."""
-    # Our matrices are small, and BLAS's own threads would only spin. NumPy is not yet loaded.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    use_one_blas_thread()
     parser = _Parser(
         prog="mopt", description="Finds what a drone's operator points at on a satellite map."
     )

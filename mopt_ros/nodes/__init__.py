@@ -1,6 +1,5 @@
 """The agent's and the console's ROS 2 nodes. `docs/ros.md` lists their topics."""
 
-import os
+from mopt_ros.core.cores import use_one_blas_thread
 
-# Our matrices are small. BLAS's own threads only spin, and take a core from the camera's frames.
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+use_one_blas_thread()
