@@ -4,7 +4,8 @@
 MICROMAMBA ?= micromamba
 GAZEBO := $(VENV)/gazebo
 GAZEBO_INSTALLED := $(GAZEBO)/.installed
-FLY := $(BIN)/python -m mopt_ros.sim.gazebo.check_flight --gazebo $(GAZEBO)
+# Messages check their fields' types, as they always do on Humble.
+FLY := ROS_PYTHON_CHECK_FIELDS=1 $(BIN)/python -m mopt_ros.sim.gazebo.check_flight --gazebo $(GAZEBO)
 
 .PHONY: sim sim-short sim-setup gazebo
 

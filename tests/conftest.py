@@ -11,6 +11,8 @@ from mopt_ros.ros.local_graph import keep_to_localhost
 # Before any test imports transformers or starts a node: nothing leaves this machine.
 os.environ["HF_HUB_OFFLINE"] = "1"
 keep_to_localhost()
+# Messages check their fields' types, as they always do on Humble.
+os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 # Nor do the agents that tests start write among the user's flight logs.
 _STATE = tempfile.TemporaryDirectory()
 os.environ["XDG_STATE_HOME"] = _STATE.name
