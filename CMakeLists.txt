@@ -32,6 +32,7 @@ endfunction()
 install_program(agent mopt_ros.nodes.agent lib/${PROJECT_NAME})
 install_program(console mopt_ros.nodes.console lib/${PROJECT_NAME})
 install_program(town_camera mopt_ros.sim.town.camera_node lib/${PROJECT_NAME})
+install_program(plan_gazebo mopt_ros.sim.gazebo.launching lib/${PROJECT_NAME})
 install(DIRECTORY launch config DESTINATION share/${PROJECT_NAME} PATTERN "__pycache__" EXCLUDE)
 
 if(NOT MOPT_ROS_WHEEL)

@@ -1,4 +1,7 @@
-"""Which nodes the launch file starts. Kept apart from it, so that tests need no `launch`."""
+"""Which nodes agent.launch.py starts, and with which parameters.
+
+`ros2 launch` imports this in the system's Python, so nothing that it imports may need pip.
+"""
 
 from __future__ import annotations
 
@@ -44,7 +47,7 @@ class LaunchPlan:
 
 
 def plan_launch(given: Mapping[str, str]) -> LaunchPlan:
-    """For the arguments that the user gave. InputError comes before any process has started."""
+    """The plan for the user's launch arguments. Raises InputError before any process starts."""
     for name in given.keys() - ARGUMENTS.keys():
         # Other names belong to a launch file that includes ours.
         if meant := difflib.get_close_matches(name, ARGUMENTS, 1, 0.87):
@@ -74,7 +77,10 @@ def plan_launch(given: Mapping[str, str]) -> LaunchPlan:
 
 
 def dds_environment(config_dir: Path, environment: Mapping[str, str]) -> dict[str, str]:
-    """The profile for large images, unless the user has one, or it would undo their confinement."""
+    """The variable that selects our Fast DDS profile for large images.
+
+    It is left out if the user has a profile, or ROS_LOCALHOST_ONLY, which a profile would override.
+    """
     chosen = {
         "FASTRTPS_DEFAULT_PROFILES_FILE",
         "FASTDDS_DEFAULT_PROFILES_FILE",

@@ -13,7 +13,7 @@ from mopt_ros.sources.settings import SourceSettings, setting
 
 @dataclass(frozen=True)
 class Settings(SourceSettings):
-    """Checked when made. An empty path means none."""
+    """The agent's parameters, validated on construction. An empty path means none."""
 
     map: str = setting("", "The satellite map: a georeferenced raster, or a folder of tiles")
     map_crs: str = setting("", "The CRS of a map that names none")
@@ -37,12 +37,12 @@ class Settings(SourceSettings):
 
     @classmethod
     def parse(cls, values: Mapping[str, object]) -> Settings:
-        """From values of any type, since ROS reads `5` as an integer and launch passes text."""
+        """Converts values of any type: ROS reads `5` as an integer and launch passes text."""
         return cls(**{name: parse_value(name, value) for name, value in values.items()})
 
 
 class Parameter(NamedTuple):
-    """What is declared of one setting."""
+    """One setting's ROS parameter declaration."""
 
     default: Any
     description: str
@@ -58,6 +58,8 @@ PARAMETERS = {
 def parse_value(name: str, value: object) -> Any:
     """A setting's value in the type of its default."""
     default = PARAMETERS[name].default
+    if value is None:  # rcl's reading of `[]`
+        raise InputError(f"{name} has no value: give it one, or leave it out")
     if isinstance(default, str):
         # YAML reads `[0, -90, 0]` as a list.
         return ",".join(map(str, value)) if isinstance(value, list) else str(value)
@@ -74,7 +76,7 @@ def parse_value(name: str, value: object) -> Any:
 
 
 def parse_flag(name: str, value: object) -> bool:
-    """True or false, in any letter case."""
+    """Parses true or false, in any letter case."""
     if str(value).lower() not in ("true", "false"):
         raise InputError(f"{name} must be true or false, not '{value}'")
     return str(value).lower() == "true"
