@@ -5,12 +5,12 @@ import csv
 import cv2
 import pytest
 from replay_bags import write_bag
+from scipy.spatial.transform import Rotation
 from source_messages import image, imu, info, navsat
 from std_msgs.msg import Float64
 
 from mopt_ros.cli import main
 from mopt_ros.geometry.local_frame import distance_m
-from mopt_ros.sources import turns
 
 CLICK = (700, 400)
 
@@ -36,11 +36,12 @@ def test_a_bag_gives_the_fixes_of_batch_tracking(flown, bundle, shots, tmp_path,
     for time_s, shot in enumerate(shots):
         told, stamp_s = shot.frame.telemetry, 1_700_000_000 + time_s
         angles = [round(angle, 2) for angle in (told.yaw_deg, told.pitch_deg, told.roll_deg)]
-        w, x, y, z = turns.from_ros(turns.from_angles(*angles))  # which is its own inverse
+        enu_angles = 90 - angles[0], -angles[1], angles[2]
+        xyzw = Rotation.from_euler("ZYX", enu_angles, degrees=True).as_quat().tolist()
         messages = {
             "/mopt/camera_info": info(stamp_s, shot.frame.camera.fx, 1280, 720),
             "/mopt/position": navsat(stamp_s, told.lat, told.lon),
-            "/mopt/attitude": imu(stamp_s, (x, y, z, w)),
+            "/mopt/attitude": imu(stamp_s, xyzw),
             "/mopt/height": Float64(data=told.height_m),
             "/mopt/image": image(stamp_s, shot.frame.image),
         }

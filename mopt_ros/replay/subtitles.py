@@ -10,8 +10,7 @@ from bisect import bisect_right
 from pathlib import Path
 
 from mopt_ros.errors import InputError
-from mopt_ros.sources import turns
-from mopt_ros.sources.reading import Reading, between
+from mopt_ros.sources.sample import TelemetrySample, attitude_from_angles, interpolate
 
 MAX_BYTES = 200_000_000
 _TIMEOUT_S = 1.5  # older aircraft write once a second
@@ -26,7 +25,7 @@ _HEIGHTS = ("rel_alt", "H", "BAROMETER", "Hb")
 
 
 class Subtitles:
-    """Readings by the video's time. Their numbers may include `focal_mm` and `zoom`."""
+    """An SRT file's telemetry by video time. Its samples may also have `focal_mm` and `zoom`."""
 
     def __init__(self, path: Path) -> None:
         try:
@@ -40,41 +39,41 @@ class Subtitles:
             for hours, minutes, seconds, fraction, text in zip(*[iter(parts)] * 5, strict=True)
         )
         self._times_s = [time_s for time_s, _ in cues]
-        self.readings = [_reading(text) for _, text in cues]
-        if not any(reading.numbers or reading.problem for reading in self.readings):
+        self.samples = [_parse_cue(text) for _, text in cues]
+        if not any(sample.values or sample.problem for sample in self.samples):
             raise InputError(f"{path} holds no DJI telemetry in timed, UTF-8 subtitles")
 
-    def at(self, time_s: float) -> Reading:
-        """Empty where the subtitles are missing."""
+    def at(self, time_s: float) -> TelemetrySample:
+        """The interpolated sample, which is empty where the subtitles are missing."""
         after = bisect_right(self._times_s, time_s)
         indices = range(max(after - 1, 0), min(after + 1, len(self._times_s)))
-        near = [(self._times_s[index] - time_s, self.readings[index]) for index in indices]
-        return between(near, _TIMEOUT_S) or Reading()
+        near = [(self._times_s[index] - time_s, self.samples[index]) for index in indices]
+        return interpolate(near, _TIMEOUT_S) or TelemetrySample()
 
 
-def _reading(text: str) -> Reading:
-    reading, words = Reading(), dict(_PAIR.findall(text))
+def _parse_cue(text: str) -> TelemetrySample:
+    sample, words = TelemetrySample(), dict(_PAIR.findall(text))
     values = {name: float(word) for name, word in words.items()}
     lon = values.get("longitude", values.get("longtitude"))
     if "latitude" in values and lon is not None:
-        reading.set_place(values["latitude"], lon)
+        sample.set_position(values["latitude"], lon)
     elif gps := _GPS.search(text):
         # Longitude comes first, except on the Matrices, which end the triple in metres.
         first, second = float(gps[1]), float(gps[2])
-        reading.set_place(*((first, second) if gps[3] else (second, first)))
+        sample.set_position(*((first, second) if gps[3] else (second, first)))
     if name := next((name for name in _HEIGHTS if name in values), None):
-        reading.set_height("height_m", values[name])
+        sample.set_height("height_m", values[name])
     if "gb_yaw" in values and "gb_pitch" in values:
         angles = values["gb_yaw"], values["gb_pitch"], values.get("gb_roll", 0)
-        reading.turns["from_north"] = turns.from_angles(*angles)
+        sample.attitudes["from_north"] = attitude_from_angles(*angles)
     elif gimbal := _GIMBAL.search(text):
         pitch, roll, yaw = map(float, gimbal.groups())
-        reading.turns["from_north"] = turns.from_angles(yaw, pitch, roll)
+        sample.attitudes["from_north"] = attitude_from_angles(yaw, pitch, roll)
     # Without a decimal point, these are in tenths and in ten-thousandths.
     for key, word, unit in (
         ("focal_mm", words.get("focal_len"), 10),
         ("zoom", words.get("dzoom_ratio") or words.get("DZOOM"), 10_000),
     ):
         if word and float(word) > 0:
-            reading.numbers[key] = float(word) / (1 if "." in word else unit)
-    return reading
+            sample.values[key] = float(word) / (1 if "." in word else unit)
+    return sample

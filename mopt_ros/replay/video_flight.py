@@ -17,7 +17,7 @@ from mopt_ros.geometry.telemetry import Telemetry
 from mopt_ros.locate.frame import Frame
 from mopt_ros.replay.recording import RecordedFrame
 from mopt_ros.replay.subtitles import Subtitles
-from mopt_ros.sources.reading import Reading
+from mopt_ros.sources.sample import TelemetrySample
 from mopt_ros.sources.settings import SourceSettings
 from mopt_ros.sources.telemetry import telemetry_of
 
@@ -47,16 +47,16 @@ class VideoFlight:
         if hfov_deg is not None:
             Camera.from_hfov(1, 1, hfov_deg)  # refuses a bad one before the work
         self._subtitles = subtitles and Subtitles(subtitles)
-        readings = self._subtitles.readings if self._subtitles else []
-        self._first = next((each for each in readings if each.numbers), Reading())
+        samples = self._subtitles.samples if self._subtitles else []
+        self._first = next((each for each in samples if each.values), TelemetrySample())
         video = self._open()
         self.frame_count = max(int(video.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
         video.release()
         self._notes: list[str] = []
-        if not any("lat" in reading.numbers for reading in readings):
+        if not any("lat" in sample.values for sample in samples):
             lack = f"{subtitles} has no position" if subtitles else "the video has no .SRT file"
             self._notes.append(f"{lack}, so the whole map was searched")
-        if self._angles.pitch_deg is None and not any(reading.turns for reading in readings):
+        if self._angles.pitch_deg is None and not any(sample.attitudes for sample in samples):
             self._notes.append(
                 "the camera's pitch is unknown: give it with --pitch if it was fixed"
             )
@@ -98,23 +98,23 @@ class VideoFlight:
 
     def _frame(self, bgr: Array, time_s: float) -> Frame:
         image = cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
-        reading = self._subtitles.at(time_s) if self._subtitles else Reading()
-        told = telemetry_of([reading], self._settings)
-        if not reading.turns:
+        sample = self._subtitles.at(time_s) if self._subtitles else TelemetrySample()
+        told = telemetry_of([sample], self._settings)
+        if not sample.attitudes:
             told = replace(told, yaw_deg=self._angles.yaw_deg, pitch_deg=self._angles.pitch_deg)
         # Some aircraft count digital zoom into the focal length, and others do not.
-        zoom = self._gain(reading, "focal_mm") or self._gain(reading, "zoom") or 1
+        zoom = self._gain(sample, "focal_mm") or self._gain(sample, "zoom") or 1
         if self._hfov_deg:
             half_width = math.tan(math.radians(self._hfov_deg) / 2)
-        elif focal_mm := self._first.numbers.get("focal_mm"):
-            focal_mm *= self._first.numbers.get("zoom", 1)
+        elif focal_mm := self._first.values.get("focal_mm"):
+            focal_mm *= self._first.values.get("zoom", 1)
             half_width = _SENSOR_WIDTH_MM / 2 / focal_mm * image.shape[1] / max(image.shape)
         else:
             return Frame.with_hfov(image, None, told)
         frame = Frame.with_hfov(image, math.degrees(2 * math.atan(half_width / zoom)), told)
         return replace(frame, calibrated=bool(self._hfov_deg) and zoom == 1)
 
-    def _gain(self, reading: Reading, name: str) -> float | None:
+    def _gain(self, sample: TelemetrySample, name: str) -> float | None:
         """By how much a number has grown since the first frame; None if it has not changed."""
-        first, now = self._first.numbers.get(name), reading.numbers.get(name)
+        first, now = self._first.values.get(name), sample.values.get(name)
         return now / first if first and now and now != first else None

@@ -1,4 +1,4 @@
-"""One kept frame, still undecoded."""
+"""A buffered image message, which is decoded only on demand."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from mopt_ros.sources.telemetry import telemetry_of
 
 
 class Capture:
-    """There is one object for each frame. It stays usable after the Recorder has dropped it."""
+    """One undecoded frame with access to its telemetry, even after SensorBuffer has dropped it."""
 
     def __init__(
         self,
@@ -37,18 +37,18 @@ class Capture:
         """After decoding: why the picture is unusable, if it is."""
         self._message, self._times, self._settings = message, times, settings
         self._history, self._lock = history, lock
-        self._moment: SensorSnapshot | None = None
+        self._snapshot: SensorSnapshot | None = None
 
-    def seal(self) -> None:
-        """Settle on the telemetry that has arrived. For the Recorder, which holds the lock."""
-        self._moment = self._moment or self._history.at(self._times)
+    def freeze_telemetry(self) -> None:
+        """Copies this frame's telemetry out of the history. The caller holds the lock."""
+        self._snapshot = self._snapshot or self._history.at(self._times)
 
     def decode(self) -> Frame:
-        """With the telemetry that has arrived by now. InputError if the frame is unusable."""
+        """The Frame, with the telemetry that has arrived by now; InputError if it is unusable."""
         with self._lock:
-            moment = self._moment or self._history.at(self._times)
-            camera = moment.camera or self._history.latest_camera()
-        self.stale = moment.stale
+            snapshot = self._snapshot or self._history.at(self._times)
+            camera = snapshot.camera or self._history.latest_camera()
+        self.stale = snapshot.stale
         if camera is None:
             raise InputError("no CameraInfo has arrived on the topic camera_info")
         if isinstance(camera, str):
@@ -57,7 +57,7 @@ class Capture:
             image = decode_image(self._message)
             if self._settings.swap_red_blue:
                 image = cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
-            return Frame(image, camera, telemetry_of(moment.readings, self._settings))
+            return Frame(image, camera, telemetry_of(snapshot.samples, self._settings))
         except InputError as error:
             self.problem = str(error)
             raise

@@ -18,7 +18,7 @@ _SYSTEM_FOLDERS = ("/usr/share/proj", "/usr/local/share/proj")
 
 
 def geoid_height_m(lat: float, lon: float) -> float | None:
-    """An ellipsoidal height less this is above sea level. None without a grid."""
+    """The geoid undulation: ellipsoidal less sea-level height. None without a grid."""
     return _height_m(round(lat, 3), round(lon, 3))
 
 

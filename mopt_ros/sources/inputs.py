@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from mopt_ros.sources import readers
-from mopt_ros.sources.reading import Reading
+from mopt_ros.sources.sample import TelemetrySample
 from mopt_ros.sources.settings import SourceSettings
 
 _NAVSAT, _IMU = "sensor_msgs/msg/NavSatFix", "sensor_msgs/msg/Imu"
@@ -18,13 +18,13 @@ _PREFIXES = {"mavros": "/mavros", "px4": "/fmu", "airsim": "/airsim_node"}
 
 @dataclass(frozen=True)
 class Input:
-    """A topic to listen to. Names that agree up to a slash are alternatives: one is enough."""
+    """A topic to subscribe to. Inputs whose names agree up to a slash are alternatives."""
 
     name: str
     type: str
     topic: str
-    read: Callable[[Any], Reading] | None = field(default=None, compare=False, repr=False)
-    """None for the camera's inputs."""
+    read: Callable[[Any], TelemetrySample] | None = field(default=None, compare=False, repr=False)
+    """Converts a message to a sample. None for the image and the CameraInfo."""
     stamped: bool = True
     """False if the messages have no stamp, or one that cannot be relied on."""
 

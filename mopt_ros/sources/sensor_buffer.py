@@ -23,7 +23,7 @@ _CAMERA_SILENT_S = 2.0
 
 
 class SensorBuffer:
-    """Bounded in time, count and bytes. Safe to use from several threads."""
+    """A thread-safe buffer of recent frames and telemetry, bounded in time, count and bytes."""
 
     def __init__(self, settings: SourceSettings) -> None:
         self.epoch = 0
@@ -33,7 +33,7 @@ class SensorBuffer:
         self._lock = Lock()
         self._history = SensorHistory(settings)
         self._frames: deque[Capture] = deque()
-        self._unsealed: deque[Capture] = deque()
+        self._unfrozen: deque[Capture] = deque()
         self._held: deque[Capture] = deque(maxlen=MAX_HELD)
         self._last: dict[str, Timestamps] = {}
         self._bytes = 0
@@ -48,7 +48,9 @@ class SensorBuffer:
                 return self._add_frame(name, message, times)
         value = SensorHistory.read(source, message)
         with self._lock:
-            self._seal(None if self._history.jumps_back(source.role, times) else arrival_s)
+            self._freeze_telemetry(
+                None if self._history.jumps_back(source.role, times) else arrival_s
+            )
             self._history.add(source.role, times, value)
         return None
 
@@ -101,24 +103,24 @@ class SensorBuffer:
         last = self._last.get(name)
         if last and not last.stamp_s and frame.stamp_s >= max(last.arrival_s - JUMP_S, 1e-9):
             # A simulator's first frame has the stamp 0, and its time simply runs on.
-            self._forget_frames()
+            self._clear_frames()
         elif (last and times.jumps_back_from(last)) or self._far_behind(frame):
             self._restart(times.arrival_s)
-        repeated = self._came_already(name, times)
+        repeated = self._is_duplicate(name, times)
         self._last[name] = times
         if repeated:
             return None
         insort(self._frames, frame, key=lambda kept: kept.time_s)
-        self._unsealed.append(frame)
+        self._unfrozen.append(frame)
         self._bytes += frame.size_bytes
         self._trim()
-        self._seal(times.arrival_s)
+        self._freeze_telemetry(times.arrival_s)
         return frame if frame is self._frames[-1] else None
 
     def _far_behind(self, frame: Capture) -> bool:
         return bool(self._frames) and frame.time_s < self._frames[-1].time_s - MAX_DELAY_S
 
-    def _came_already(self, name: str, times: Timestamps) -> bool:
+    def _is_duplicate(self, name: str, times: Timestamps) -> bool:
         """Whether the other image topic has brought this frame."""
         other = next((last for topic, last in self._last.items() if topic != name), None)
         if other is None:
@@ -128,27 +130,27 @@ class SensorBuffer:
         return any(kept.stamp_s == times.stamp_s for kept in reversed(self._frames))
 
     def _restart(self, arrival_s: float) -> None:
-        self._forget_frames()
+        self._clear_frames()
         self._history.restart(arrival_s)
         self.epoch += 1
 
-    def _forget_frames(self) -> None:
-        self._seal(None)
+    def _clear_frames(self) -> None:
+        self._freeze_telemetry(None)
         for kept in (self._frames, self._held, self._last):
             kept.clear()
         self._bytes = 0
 
-    def _seal(self, now_s: float | None) -> None:
-        """Frames take their telemetry along before it is forgotten; all of them for None."""
-        while self._unsealed and (
+    def _freeze_telemetry(self, now_s: float | None) -> None:
+        """Copies telemetry into older frames before the history drops it; into all for None."""
+        while self._unfrozen and (
             now_s is None
-            or now_s - self._unsealed[0].arrival_s > MAX_DELAY_S
-            or len(self._unsealed) > len(self._frames)
+            or now_s - self._unfrozen[0].arrival_s > MAX_DELAY_S
+            or len(self._unfrozen) > len(self._frames)
         ):
-            self._unsealed.popleft().seal()
+            self._unfrozen.popleft().freeze_telemetry()
 
     def _trim(self) -> None:
-        """The newest frame stays, however long the camera is silent."""
+        """Drops the oldest frames that exceed the limits, but never the newest."""
         while len(self._frames) > 1:
             old = self._frames[-1].time_s - self._frames[0].time_s > self._settings.keep_frames_s
             large = self._bytes > self._settings.keep_frames_mb * 1e6

@@ -22,7 +22,7 @@ def setting(default: object, description: str, range: tuple[float, float] | None
 
 @dataclass(frozen=True)
 class SourceSettings:
-    """Checked when made, including the ranges of a subclass's fields."""
+    """The telemetry source's parameters, validated on construction with those of a subclass."""
 
     source: str = setting("ros", f"Where telemetry comes from: {', '.join(SOURCES)}")
     mount: str = setting(

@@ -28,7 +28,7 @@ def seconds(stamp: Any) -> float:
 
 
 def stamp_of(message: Any) -> float:
-    """When the message's values held, by its header or by PX4's microseconds; 0 if unsaid."""
+    """A message's stamp in seconds, from its header or PX4's microseconds; 0 if unstamped."""
     if hasattr(message, "header"):
         return seconds(message.header.stamp)
     return float(getattr(message, "timestamp_sample", 0) or getattr(message, "timestamp", 0)) * 1e-6
@@ -59,14 +59,14 @@ _ARRIVAL: Callable[[Timestamps], float] = attrgetter("arrival_s")
 
 
 class MessageQueue(Generic[T]):
-    """Values in the order of both their times. Bounded in number."""
+    """A bounded queue of one input's values, sorted by both stamp and arrival."""
 
     def __init__(self) -> None:
         self.times: list[Timestamps] = []
         self.values: list[T] = []
 
     def add(self, times: Timestamps, value: T) -> None:
-        """A message that was overtaken is dropped."""
+        """Appends a value, unless its stamp is older than the last one."""
         if self.times:
             last = self.times[-1]
             if times.stamp_s < last.stamp_s:
@@ -79,7 +79,7 @@ class MessageQueue(Generic[T]):
             self.keep_last(_MAX_SAMPLES)
 
     def keep_last(self, count: int) -> None:
-        """Forget all but so many."""
+        """Drops all but the newest `count` values."""
         dropped = max(len(self.times) - count, 0)
         del self.times[:dropped], self.values[:dropped]
 
