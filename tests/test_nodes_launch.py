@@ -1,5 +1,7 @@
 """What starts for which arguments, and how the real processes start and end."""
 
+import json
+import os
 import signal
 import subprocess
 import sys
@@ -19,6 +21,81 @@ from mopt_ros.ros.messages import fix_message
 from mopt_ros.sim.town import demo
 from mopt_ros.sim.town.demo_prompts import DemoPrompt
 from mopt_ros.track import State, Update
+
+ROOT = Path(__file__).parents[1]
+
+
+def program(folder, name, module):
+    """One of the programs that CMake installs."""
+    text = (ROOT / "cmake/program.py.in").read_text()
+    (folder / name).write_text(text.replace("@name@", name).replace("@module@", module))
+    (folder / name).chmod(0o755)
+    return folder / name
+
+
+def launch(tmp_path, name, arguments, **environment):
+    """Runs a launch file as apt's `ros2` does: in a Python without pip's packages."""
+    program(tmp_path, "plan_gazebo", "mopt_ros.sim.gazebo.launching")
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    inherited = {name: value for name, value in os.environ.items() if name != "ROS_LOCALHOST_ONLY"}
+    script = ROOT / "tests/launch_stand_in.py"
+    return subprocess.run(
+        [sys.executable, "-I", "-S", script, ROOT / "launch" / name, json.dumps(arguments)],
+        env=inherited | {"PATH": path, "XDG_CACHE_HOME": str(tmp_path)} | environment,
+        cwd=tmp_path, capture_output=True, text=True, check=False,
+    )  # fmt: skip
+
+
+@pytest.mark.parametrize("localhost_only", ["0", "1"])
+@pytest.mark.parametrize(
+    ("name", "arguments", "programs"),
+    [
+        ("agent.launch.py", {}, ["agent", "town_camera"]),
+        ("agent.launch.py", {"map": "a.tif", "console": "true"}, ["agent", "console"]),
+        ("airsim.launch.py", {"map": "a.tif"}, ["agent", "airsim_node"]),
+    ],
+)
+def test_launch_files_need_no_pip_package(tmp_path, name, arguments, programs, localhost_only):
+    result = launch(tmp_path, name, arguments, ROS_LOCALHOST_ONLY=localhost_only)
+    assert result.returncode == 0, result.stderr
+    nodes = json.loads(result.stdout)
+    assert [node["executable"] for node in nodes] == programs
+    assert all(bool(node["additional_env"]) == (localhost_only == "0") for node in nodes)
+
+
+def test_the_gazebo_launch_has_a_child_process_write_the_world(tmp_path):
+    result = launch(tmp_path, "gazebo.launch.py", {"gui": "false"})
+    assert result.returncode == 0, result.stderr
+    agent, bridge, gazebo = json.loads(result.stdout)
+    assert Path(agent["parameters"][0]["map"]).is_file()
+    assert bridge["executable"] == "parameter_bridge"
+    assert "-s" in gazebo["cmd"]
+    assert Path(gazebo["cmd"][-1]).is_relative_to(tmp_path)
+    refusal = launch(tmp_path, "gazebo.launch.py", {"gui": "no"}).stderr.splitlines()[-1]
+    assert refusal.endswith("InputError: gui:= is true or false, not 'no'")
+
+
+def test_a_program_in_a_python_without_the_libraries_says_so_in_one_line(tmp_path):
+    command = [sys.executable, "-S", program(tmp_path, "agent", "mopt_ros.nodes.agent")]
+    result = subprocess.run(
+        command, env={"PYTHONPATH": str(ROOT)}, capture_output=True, text=True, check=False
+    )
+    (line,) = result.stderr.splitlines()
+    assert result.returncode == REFUSED
+    assert "activate the environment" in line
+
+
+@pytest.mark.parametrize("package", ["mopt_ros.nodes", "mopt_ros.sim"])
+def test_nodes_limit_blas_before_numpy_loads(package):
+    code = f"import os, sys, {package}; print(os.environ['OPENBLAS_NUM_THREADS'], *sys.modules)"
+    threads, *modules = subprocess.check_output([sys.executable, "-c", code], env={}).split()
+    assert threads == b"1"
+    assert b"numpy" not in modules
+
+
+def test_messages_check_their_fields_as_on_humble():
+    with pytest.raises(AssertionError, match="frame_id"):
+        Header(frame_id=1)
 
 
 def test_no_arguments_start_the_town():
@@ -46,7 +123,7 @@ def test_a_parameter_file_may_name_the_map(tmp_path):
 
 
 def test_the_dds_profile_yields_to_the_users_own_and_to_confinement():
-    config = Path(__file__).parents[1] / "config"
+    config = ROOT / "config"
     assert Path(dds_environment(config, {})["FASTRTPS_DEFAULT_PROFILES_FILE"]).is_file()
     assert not dds_environment(config, {"FASTRTPS_DEFAULT_PROFILES_FILE": "mine.xml"})
     assert not dds_environment(config, {"ROS_LOCALHOST_ONLY": "1"})
@@ -87,6 +164,33 @@ def test_an_agent_that_cannot_start_says_why_in_one_line(
     with log.open("w") as file, node_process("agent", namespace, *parameters, stderr=file) as agent:
         assert agent.wait(60) == REFUSED
     (line,) = log.read_text().splitlines()
+    assert complaint in line
+
+
+@pytest.mark.parametrize(
+    ("module", "arguments", "environment", "complaint"),
+    [
+        ("nodes.agent", "--params-file no_value.yaml", {}, "No value at line 3"),
+        ("nodes.agent", "--params-file empty_list.yaml", {}, "log_dir has no value"),
+        ("nodes.agent", "--params-file absent.yaml", {}, "absent.yaml"),
+        ("nodes.agent", "-p use_sim_time:=3", {}, "use_sim_time"),
+        ("nodes.agent", "", {"ROS_LOG_DIR": "/dev/null/log"}, "/dev/null/log"),
+        ("nodes.agent", "", {"ROS_DOMAIN_ID": "233"}, "at most 232"),
+        ("nodes.console", "--no-such-flag", {}, "--no-such-flag"),
+        ("sim.town.camera_node", "-r __ns:=1", {}, "__ns:=1"),
+        ("sim.town.camera_node", "-p rate_hz:=fast", {}, "fast"),
+    ],
+)
+def test_what_ros_refuses_is_one_line_too(tmp_path, module, arguments, environment, complaint):
+    for name, value in ("no_value", ""), ("empty_list", "[]"):
+        (tmp_path / f"{name}.yaml").write_text(f"/**:\n  ros__parameters:\n    log_dir: {value}\n")
+    result = subprocess.run(
+        [sys.executable, "-m", f"mopt_ros.{module}", "--ros-args", *arguments.split()],
+        env=os.environ | environment, cwd=tmp_path, capture_output=True, text=True, check=False,
+        timeout=120,
+    )  # fmt: skip
+    (line,) = result.stderr.splitlines()
+    assert result.returncode == REFUSED
     assert complaint in line
 
 
