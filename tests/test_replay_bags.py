@@ -6,6 +6,8 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from mcap.reader import make_reader
+from mcap.writer import CompressionType, Writer
 from replay_bags import write_bag
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from source_messages import airsim_gps, airsim_odometry, image, imu, info, jpeg, navsat
@@ -38,16 +40,16 @@ def read(path, topics=None, packages=(), hfov_deg=None, **settings):
     with open_bag(path, packages) as bag:
         settings = SourceSettings(**{"source": source_of(bag.topics.values()), **settings})
         recording = BagFlight(bag, settings, topics or {}, hfov_deg)
-        shots = [(shot, shot.decode()) for shot in recording.shots()]
-        return shots, "\n".join(recording.notes())
+        timeline = [(recorded, recorded.decode()) for recorded in recording.frames()]
+        return timeline, "\n".join(recording.notes())
 
 
-def assert_right(shots):
-    for shot, frame in shots:
-        number = round((shot.stamp_s - 100.05) * 10)
+def assert_right(timeline):
+    for recorded, frame in timeline:
+        number = round((recorded.stamp_s - 100.05) * 10)
         np.testing.assert_array_equal(frame.image, NOISE[number])
     # The last frame has no position after it.
-    assert [frame.telemetry.lat for _, frame in shots[:5]] == pytest.approx([1, 2, 3, 4, 5])
+    assert [frame.telemetry.lat for _, frame in timeline[:5]] == pytest.approx([1, 2, 3, 4, 5])
 
 
 @pytest.mark.parametrize(
@@ -56,9 +58,9 @@ def assert_right(shots):
 )
 def test_a_whole_bag(tmp_path, storage, compression):
     bag = write_bag(tmp_path / "bag", flight(), storage, compression)
-    shots, notes = read(bag.rename(tmp_path / "a bag #1?"))
-    assert [shot.time_s for shot, _ in shots] == pytest.approx(np.arange(COUNT) / 10)
-    assert_right(shots)
+    timeline, notes = read(bag.rename(tmp_path / "a bag #1?"))
+    assert [recorded.time_s for recorded, _ in timeline] == pytest.approx(np.arange(COUNT) / 10)
+    assert_right(timeline)
     assert "cut off" not in notes
     assert f"attitude, at {COUNT} of {COUNT} frames: never heard" in notes
 
@@ -78,12 +80,47 @@ def test_a_bag_that_is_cut_off_gives_what_is_left(
     whole = file.read_bytes()
     left = whole[: int(len(whole) * share) // 4096 * 4096].ljust(len(whole) * zeros, b"\0")
     file.write_bytes(left)
-    shots, notes = read(folder)
-    assert COUNT * share - lost <= len(shots) <= COUNT * share + 2
-    assert_right(shots)
+    timeline, notes = read(folder)
+    assert COUNT * share - lost <= len(timeline) <= COUNT * share + 2
+    assert_right(timeline)
     assert "no metadata.yaml" in notes
     assert f"{file} is cut off" in notes
     assert [path.read_bytes() for path in folder.iterdir()] == [left]
+
+
+@pytest.mark.parametrize(
+    "options", [{"compression": CompressionType.LZ4}, {"use_chunking": False}], ids=["lz4", "flat"]
+)
+def test_a_cut_off_file_from_mcaps_own_writer(tmp_path, options):
+    (source,) = write_bag(tmp_path / "bag", flight()).glob("*.mcap")
+    file = tmp_path / "copy.mcap"
+    with source.open("rb") as original, file.open("wb") as copy:
+        writer, channels = Writer(copy, **options), {}
+        writer.start("ros2")
+        for schema, channel, message in make_reader(original).iter_messages():
+            if channel.id not in channels:
+                schema_id = writer.register_schema(schema.name, schema.encoding, schema.data)
+                channels[channel.id] = writer.register_channel(channel.topic, "cdr", schema_id)
+            writer.add_message(channels[channel.id], message.log_time, message.data, 0)
+        writer.finish()
+    assert len(read(file)[0]) == COUNT
+    file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
+    timeline, notes = read(file)
+    assert COUNT / 2 - 5 <= len(timeline) <= COUNT / 2
+    assert_right(timeline)
+    assert "cut off" in notes
+
+
+def test_lost_pages_of_a_database_cost_only_their_own_frames(tmp_path):
+    (file,) = write_bag(tmp_path / "bag", flight(), "db3").glob("*.db3")
+    assert "damaged" not in read(file)[1]
+    data = bytearray(file.read_bytes())
+    data[200 * 4096 : 210 * 4096] = b"\xff" * 10 * 4096
+    file.write_bytes(data)
+    timeline, notes = read(file)
+    assert COUNT - 6 <= len(timeline) < COUNT
+    assert timeline[-1][0].time_s == pytest.approx(8.9)
+    assert "damaged" in notes
 
 
 def test_a_broken_chunk_costs_only_its_own_frames(tmp_path):
@@ -91,9 +128,9 @@ def test_a_broken_chunk_costs_only_its_own_frames(tmp_path):
     data = bytearray(file.read_bytes())
     data[len(data) // 2 : len(data) // 2 + 40_000] = b"\xff" * 40_000
     file.write_bytes(data)
-    shots, notes = read(file)
-    assert len(shots) > 120
-    assert shots[-1][0].time_s == pytest.approx(17.9)
+    timeline, notes = read(file)
+    assert len(timeline) > 120
+    assert timeline[-1][0].time_s == pytest.approx(17.9)
     assert "damaged" in notes
 
 
@@ -113,14 +150,14 @@ def test_split_files_are_read_in_order_and_an_empty_one_is_named(tmp_path):
         (file,) = write_bag(tmp_path / f"{number}", flight(2, number, number)).glob("*.mcap")
         file.rename(tmp_path / f"all/bag_{number}.mcap")
     (tmp_path / "all/bag_11.mcap").touch()
-    shots, notes = read(tmp_path / "all")
-    assert [shot.time_s for shot, _ in shots] == pytest.approx([0, 0.1, 1, 1.1])
+    timeline, notes = read(tmp_path / "all")
+    assert [recorded.time_s for recorded, _ in timeline] == pytest.approx([0, 0.1, 1, 1.1])
     assert "bag_11.mcap is empty" in notes
 
 
 def test_time_runs_on_when_the_cameras_clock_jumps_back(tmp_path):
-    shots, _ = read(write_bag(tmp_path / "bag", [*flight(10), *flight(2, 100, 5003)]))
-    assert [(shot.epoch, round(shot.time_s, 3)) for shot, _ in shots[-3:]] == [
+    timeline, _ = read(write_bag(tmp_path / "bag", [*flight(10), *flight(2, 100, 5003)]))
+    assert [(recorded.epoch, round(recorded.time_s, 3)) for recorded, _ in timeline[-3:]] == [
         (0, 0.9), (1, 3), (1, 3.1),
     ]  # fmt: skip
 

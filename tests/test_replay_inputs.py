@@ -28,7 +28,7 @@ def srt(path, *texts, step_s=1.0):
     return path
 
 
-def told(path, time_s=0):
+def telemetry_at(path, time_s=0):
     return telemetry_of([Subtitles(path).at(time_s)], SourceSettings())
 
 
@@ -56,7 +56,7 @@ def told(path, time_s=0):
     ],
 )
 def test_each_aircrafts_subtitles(tmp_path, text, height_m, angles):
-    found = told(srt(tmp_path / "a.SRT", text))
+    found = telemetry_at(srt(tmp_path / "a.SRT", text))
     assert (found.lat, found.lon, found.height_m, found.altitude_m) == (
         -33.5,
         70.25,
@@ -74,8 +74,10 @@ def test_subtitles_are_interpolated_and_what_is_cut_off_or_has_no_fix_is_unknown
         "[latitude: 0.000000] [longitude: 0.000000] [rel_alt: 5.0]",
         "[latitude: 10.3] [longitude: 2",
     )
-    assert (told(path, 0.5).lat, told(path, 0.5).yaw_deg) == pytest.approx((10.05, 180))
-    assert [told(path, time_s) for time_s in (2, 3, 9)] == [
+    assert (telemetry_at(path, 0.5).lat, telemetry_at(path, 0.5).yaw_deg) == pytest.approx(
+        (10.05, 180)
+    )
+    assert [telemetry_at(path, time_s) for time_s in (2, 3, 9)] == [
         Telemetry(height_m=5),
         *[Telemetry()] * 2,
     ]
@@ -103,13 +105,13 @@ def test_a_videos_frames_get_their_own_subtitles_and_zoom(tmp_path):
     ]
     files = video(tmp_path / "a.avi", 3), srt(tmp_path / "a.SRT", *texts, step_s=0.1)
     flight = VideoFlight(*files, SourceSettings(), 90, Telemetry(pitch_deg=-45))
-    frames = [shot.decode() for shot in flight.shots()]
+    frames = [recorded.decode() for recorded in flight.frames()]
     assert [frame.telemetry.height_m for frame in frames] == pytest.approx([0, 1, 2])
     np.testing.assert_allclose(frames[2].image[9, 9], (10, 0, 0), atol=3)
     assert [hfov_deg(frame) for frame in frames] == pytest.approx([90, 53.13, 53.13], abs=0.01)
     assert [frame.calibrated for frame in frames] == [True, False, False]
     assert (frames[0].telemetry.pitch_deg, flight.notes()) == (-45, [])
-    guessed = next(VideoFlight(*files, SourceSettings()).shots()).decode()
+    guessed = next(VideoFlight(*files, SourceSettings()).frames()).decode()
     assert (hfov_deg(guessed), guessed.calibrated) == (pytest.approx(71.6, abs=0.1), False)
 
 
@@ -117,29 +119,31 @@ def test_a_video_that_is_cut_off_says_so(tmp_path):
     path = video(tmp_path / "a.avi", 50)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
     flight = VideoFlight(path, None, SourceSettings())
-    assert 20 < len(list(flight.shots())) < 50
+    assert 20 < len(list(flight.frames())) < 50
     assert "cut off" in flight.notes()[-1]
     path.write_text("words")
     with pytest.raises(InputError, match="neither a ROS 2 bag nor a video"):
         VideoFlight(path, None, SourceSettings())
 
 
-def dealt(tmp_path, table, times_s):
+def assigned(tmp_path, table, times_s):
     (tmp_path / "prompts.csv").write_text(table)
     prompts = PromptTable(tmp_path / "prompts.csv")
-    shots = prompts.deal(RecordedFrame(time_s, 100 + time_s, None) for time_s in times_s)
-    return {each.id: shot.time_s for shot, made in shots for each in made}, prompts.refusals
+    timeline = prompts.assign(RecordedFrame(time_s, 100 + time_s, None) for time_s in times_s)
+    return {
+        each.id: recorded.time_s for recorded, made in timeline for each in made
+    }, prompts.refusals
 
 
 def test_a_prompt_is_on_the_frame_that_was_on_the_screen(tmp_path):
     times = {"a": 0, "b": 0.03, "c": 1.5, "d": 2, "e": "1:01.0", "gap": 30, "late": 62, "bad": "x"}
     table = "id,time_s,text\n" + "".join(f"{name},{time},car\n" for name, time in times.items())
-    found, refusals = dealt(tmp_path, table, [0, 0.033, 0.067, 2.04, 61])
+    found, refusals = assigned(tmp_path, table, [0, 0.033, 0.067, 2.04, 61])
     assert found == {"a": 0, "b": 0.033, "c": 0.067, "d": 2.04, "e": 61}
     assert "no frame at 30.00 s" in refusals["gap"]
     assert "the last frame is at 61.00 s" in refusals["late"]
     assert "row 9: time_s is 'x'" in refusals["bad"]
-    assert dealt(tmp_path, "id,stamp_s,x,y\na,102,1,1\n", [0, 2, 4])[0] == {"a": 2}
+    assert assigned(tmp_path, "id,stamp_s,x,y\na,102,1,1\n", [0, 2, 4])[0] == {"a": 2}
 
 
 @pytest.mark.parametrize(
@@ -151,22 +155,22 @@ def test_a_prompt_is_on_the_frame_that_was_on_the_screen(tmp_path):
 )
 def test_a_table_that_cannot_be_meant_is_refused(tmp_path, table, complaint):
     with pytest.raises(InputError, match=complaint):
-        dealt(tmp_path, table, [0])
+        assigned(tmp_path, table, [0])
 
 
 def test_a_repeated_id_costs_its_own_row(tmp_path):
-    given, refusals = dealt(tmp_path, "id,time_s,text\na,0,car\na,0,bus", [0])
+    given, refusals = assigned(tmp_path, "id,time_s,text\na,0,car\na,0,bus", [0])
     assert given == {"a": 0}
     assert ["row 3: the id 'a' is used twice" in reason for reason in refusals.values()] == [True]
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.avi"])
 def test_the_annotated_video_keeps_the_flights_time(tmp_path, name):
-    film = VideoWriter(tmp_path / name)
+    writer = VideoWriter(tmp_path / name)
     for time_s in (*np.arange(12) / 10, 2):
-        film.add(time_s, np.full((72, 128 + 2 * (time_s > 1), 3), time_s * 100, np.uint8))
-    assert film.finish()
-    shots = list(VideoFlight(tmp_path / name, None, SourceSettings()).shots())
-    assert [shot.time_s for shot in shots] == pytest.approx(np.arange(21) / 10)
-    shown = [shots[number].decode().image[5, 100, 0] for number in (5, 19, 20)]
+        writer.add(time_s, np.full((72, 128 + 2 * (time_s > 1), 3), time_s * 100, np.uint8))
+    assert writer.finish()
+    timeline = list(VideoFlight(tmp_path / name, None, SourceSettings()).frames())
+    assert [recorded.time_s for recorded in timeline] == pytest.approx(np.arange(21) / 10)
+    shown = [timeline[number].decode().image[5, 100, 0] for number in (5, 19, 20)]
     assert shown == pytest.approx([50, 110, 200], abs=6)

@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import zstandard
@@ -20,17 +19,17 @@ from rosbags.typesys import (
     get_typestore,
 )
 
+from mopt_ros.core.atomic import temporary_folder
 from mopt_ros.errors import InputError
-from mopt_ros.replay.mcap_file import McapFile
-from mopt_ros.replay.sqlite_file import SqliteFile
-from mopt_ros.replay.storage import BAG_FILE, Storage, Topic
+from mopt_ros.replay.bag_file import BagFile
+from mopt_ros.replay.storage import BAG_FILE, Topic
 
 _IDL_PART = re.compile(r"^=+\nIDL: .*\n", re.MULTILINE)
 
 
 @contextmanager
 def open_bag(path: Path, packages: Sequence[Path] = ()) -> Iterator[Bag]:
-    """A bag's folder, or one of its files. `packages` have the .msg files that it lacks."""
+    """Opens a bag's folder, or one of its files. `packages` have the .msg files that it lacks."""
     files, notes = [path], []
     if not BAG_FILE.fullmatch(path.name) or path.is_dir():
         folder = path if path.is_dir() else path.parent
@@ -38,7 +37,7 @@ def open_bag(path: Path, packages: Sequence[Path] = ()) -> Iterator[Bag]:
         if not (folder / "metadata.yaml").exists():
             notes.append(f"{folder} has no metadata.yaml, so its recording was cut off")
     with ExitStack() as stack:
-        storages: dict[Path, Storage] = {}
+        storages: dict[Path, BagFile] = {}
         unread = []
         for file in files:
             try:
@@ -51,10 +50,13 @@ def open_bag(path: Path, packages: Sequence[Path] = ()) -> Iterator[Bag]:
 
 
 class Bag:
-    """Its files are found without metadata.yaml, which is written last and so is lost first."""
+    """The topics and deserialised messages of a bag's files.
+
+    metadata.yaml is not read: it is written last, and so is lost first.
+    """
 
     def __init__(
-        self, storages: dict[Path, Storage], packages: Sequence[Path], notes: list[str]
+        self, storages: dict[Path, BagFile], packages: Sequence[Path], notes: list[str]
     ) -> None:
         self._notes = notes
         self._lost: Counter[str] = Counter()
@@ -65,8 +67,8 @@ class Bag:
             first = self.topics.get(topic.name, replace(topic, count=0))
             self.topics[topic.name] = replace(first, count=first.count + topic.count)
 
-    def learn(self, topic: Topic) -> None:
-        """Get ready to read a topic; InputError if its type is defined nowhere."""
+    def register_type(self, topic: Topic) -> None:
+        """Adds a topic's message type to the type store; InputError if it is defined nowhere."""
         if topic.type in self._types.fielddefs:
             return
         package, _, name = topic.type.split("/")
@@ -102,7 +104,7 @@ class Bag:
                     yield topic, arrival_ns / 1e9, message
 
     def notes(self) -> list[str]:
-        """What has turned out to be lost."""
+        """A line for each file or topic that has turned out to be damaged."""
         damaged = (path for path, storage in self._storages.items() if storage.damaged)
         return [
             *self._notes,
@@ -127,13 +129,13 @@ def _files_in(folder: Path) -> list[Path]:
     ]
 
 
-def _open(path: Path, stack: ExitStack) -> Storage:
+def _open(path: Path, stack: ExitStack) -> BagFile:
     try:
         if path.suffix == ".zstd":
-            plain = Path(stack.enter_context(TemporaryDirectory()), path.stem)
+            plain = Path(stack.enter_context(temporary_folder()), path.stem)
             with path.open("rb") as source, plain.open("wb") as target:
                 zstandard.ZstdDecompressor().copy_stream(source, target)
             path = plain
-        return McapFile(path) if path.suffix == ".mcap" else SqliteFile(path)
+        return BagFile(path)
     except (OSError, zstandard.ZstdError) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from error

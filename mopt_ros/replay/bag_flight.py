@@ -1,4 +1,4 @@
-"""A bag's frames with their telemetry, through the same Recorder as in flight."""
+"""A bag's frames with their telemetry, through the same SensorBuffer as in flight."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _MAX_WAITING = 60
 
 
 class BagFlight:
-    """See Recording. `hfov_deg` takes the place of the bag's CameraInfo."""
+    """The Recording in a ROS 2 bag. `hfov_deg` takes the place of its CameraInfo."""
 
     def __init__(
         self,
@@ -41,23 +41,23 @@ class BagFlight:
         if hfov_deg is None and all(each.role != "camera_info" for each in self.inputs.values()):
             raise InputError("the bag has no CameraInfo: give the field of view with --hfov")
         for topic in self.inputs:
-            bag.learn(bag.topics[topic])
+            bag.register_type(bag.topics[topic])
         self.frame_count = bag.topics[next(iter(self.inputs))].count
         self._sensors = SensorBuffer(replace(settings, keep_frames_s=2 * _LOOK_AHEAD_S))
         self._count = 0
-        self._troubled: Counter[str] = Counter()
+        self._problem_counts: Counter[str] = Counter()
         self._problems: dict[str, str] = {}
 
     def notes(self) -> list[str]:
-        """See Recording."""
+        """The bag's damage, and each input that was missing or unusable at some frames."""
         return self._bag.notes() + [
-            f"{role}, at {self._troubled[role]} of {self._count} frames: {problem}"
+            f"{role}, at {self._problem_counts[role]} of {self._count} frames: {problem}"
             for role, problem in self._problems.items()
             if role != "image"
         ]
 
-    def shots(self) -> Iterator[RecordedFrame]:
-        """See Recording."""
+    def frames(self) -> Iterator[RecordedFrame]:
+        """Each frame, once the telemetry that follows it has been buffered."""
         waiting: deque[tuple[float, RecordedFrame]] = deque()
         for arrival_s, new in self._arrivals():
             if new:
@@ -65,15 +65,15 @@ class BagFlight:
             while waiting and (
                 arrival_s - waiting[0][0] > _LOOK_AHEAD_S or len(waiting) > _MAX_WAITING
             ):
-                shown_s, shot = waiting.popleft()
+                frame_arrival_s, frame = waiting.popleft()
                 self._count += 1
-                for role, problem in self._sensors.problems(shown_s).items():
-                    self._troubled[role] += 1
+                for role, problem in self._sensors.problems(frame_arrival_s).items():
+                    self._problem_counts[role] += 1
                     self._problems[role] = problem.partition(": last heard")[0]
-                yield shot
+                yield frame
 
     def _arrivals(self) -> Iterator[tuple[float, RecordedFrame | None]]:
-        """The time of each message before it is recorded, and again with its Shot if it is one."""
+        """Yields each message's arrival before it is buffered, and for an image its frame after."""
         sensors, hfov_deg = self._sensors, self._hfov_deg
         last: RecordedFrame | None = None
         origin_s = last_arrival_s = 0.0

@@ -23,7 +23,7 @@ _ON_SCREEN_S = 5.0
 
 @dataclass(frozen=True)
 class TimedPrompt:
-    """One usable row."""
+    """A prompt with its id and time."""
 
     id: str
     time_s: float
@@ -31,7 +31,7 @@ class TimedPrompt:
 
 
 class PromptTable:
-    """`time_s` counts from the first frame. `stamp_s` in its place is by the camera's clock."""
+    """A replay's prompts, timed by `time_s` from the first frame or by the camera's `stamp_s`."""
 
     def __init__(self, path: Path) -> None:
         rows = read_prompt_rows(path, ["id"])
@@ -40,9 +40,9 @@ class PromptTable:
         if rows and len(timed) != 1:
             raise InputError(f"{path} needs one column for the time: time_s or stamp_s")
         self.ids: dict[str, None] = {}
-        """In the table's order."""
+        """Every row's id, in the table's order."""
         self.refusals: dict[str, str] = {}
-        """Why, for each id that gets no frame or has a bad row."""
+        """The reason for each id that has a bad row or no frame."""
         self._by_stamp = timed == ["stamp_s"]
         prompts = []
         for row in rows:
@@ -59,32 +59,32 @@ class PromptTable:
                 self.refusals[name] = str(error)
         self._prompts = sorted(prompts, key=lambda each: each.time_s)
 
-    def deal(
-        self, shots: Iterable[RecordedFrame]
+    def assign(
+        self, frames: Iterable[RecordedFrame]
     ) -> Iterator[tuple[RecordedFrame, list[TimedPrompt]]]:
-        """Each shot with the prompts made while it was on the screen."""
+        """Each frame with the prompts made while it was on the screen."""
         waiting, ending = deque(self._prompts), "the recording has no frames"
-        for shot, following in pairwise(chain(shots, [None])):
-            assert shot
-            now_s, mine = self._time_s(shot), []
+        for frame, following in pairwise(chain(frames, [None])):
+            assert frame
+            now_s, assigned = self._time_s(frame), []
             until_s = now_s + _ROUNDING_S
             if following and (next_s := self._time_s(following)) >= now_s:
                 until_s = max((now_s + next_s) / 2, next_s - _ROUNDING_S)
             while waiting and waiting[0].time_s < until_s:
                 each = waiting.popleft()
                 if -_ROUNDING_S - 1e-6 <= each.time_s - now_s <= _ON_SCREEN_S:
-                    mine.append(each)
+                    assigned.append(each)
                 else:
                     self.refusals[each.id] = (
                         f"there is no frame at {each.time_s:.2f} s; there is one at {now_s:.2f} s"
                     )
-            yield shot, mine
+            yield frame, assigned
             ending = f"the last frame is at {now_s:.2f} s"
         for each in waiting:
             self.refusals[each.id] = f"there is no frame at {each.time_s:.2f} s: {ending}"
 
-    def _time_s(self, shot: RecordedFrame) -> float:
-        return shot.stamp_s if self._by_stamp else shot.time_s
+    def _time_s(self, frame: RecordedFrame) -> float:
+        return frame.stamp_s if self._by_stamp else frame.time_s
 
 
 def _seconds(row: Row, column: str) -> float:

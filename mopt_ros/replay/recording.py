@@ -1,4 +1,4 @@
-"""What a bag and a video have in common."""
+"""The interface that bags and videos share."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ class RecordedFrame:
     """One recorded frame."""
 
     time_s: float
-    """From the first frame on."""
+    """Seconds since the first frame."""
     stamp_s: float
-    """By the camera's own clock."""
+    """Seconds by the camera's own clock."""
     decode: Callable[[], Frame]
     """Raises InputError if the frame is unusable."""
     epoch: int = 0
@@ -24,13 +24,13 @@ class RecordedFrame:
 
 
 class Recording(Protocol):
-    """A flight on disk."""
+    """A recorded flight, as a sequence of timed frames."""
 
     frame_count: int
-    """Roughly, for progress."""
+    """An estimate, for the progress bar."""
 
     def notes(self) -> list[str]:
-        """What the user should know of it, from as much as has been read."""
+        """Warnings for the user about the part that has been read."""
 
-    def shots(self) -> Iterator[RecordedFrame]:
+    def frames(self) -> Iterator[RecordedFrame]:
         """Every frame that can be read, in order."""

@@ -50,11 +50,13 @@ def replay(
 
     fixes: dict[str, Fix] = {}
     epochs = []
-    with tqdm(recording.shots(), total=recording.frame_count, unit="frame", mininterval=1) as shots:
+    with tqdm(
+        recording.frames(), total=recording.frame_count, unit="frame", mininterval=1
+    ) as shots:
         until_end = takewhile(lambda shot: shot.time_s <= span_s[1], shots)
         within = (shot for shot in until_end if shot.time_s >= span_s[0])
         # As in flight, nothing is followed across a jump back in time.
-        for epoch, dealt in groupby(prompts.deal(within), lambda each: each[0].epoch):
+        for epoch, dealt in groupby(prompts.assign(within), lambda each: each[0].epoch):
             epochs.append(epoch)
             fixes |= track_flight(locator, decoded(dealt), draw if film else None)
     notes = recording.notes()

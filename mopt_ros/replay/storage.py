@@ -1,4 +1,4 @@
-"""What the two kinds of file in a ROS 2 bag have in common."""
+"""The types shared by the readers of a ROS 2 bag's MCAP and SQLite files."""
 
 from __future__ import annotations
 
@@ -26,12 +26,12 @@ class Topic:
     name: str
     type: str
     definition: str
-    """Of the type and those it uses, as .msg or IDL text; empty if the file has none."""
+    """The .msg or IDL text of the type and those it uses; empty if the file has none."""
     count: int
 
 
 class Storage(Protocol):
-    """One file, which is never written to. Opening raises InputError if nothing can be read."""
+    """A recovering reader of one file. Opening raises InputError if nothing can be read."""
 
     topics: list[Topic]
     damaged: bool
@@ -41,4 +41,4 @@ class Storage(Protocol):
         """All that can be read of these topics, in the order of arrival."""
 
     def close(self) -> None:
-        """Let go of the file."""
+        """Closes the file."""

@@ -32,7 +32,10 @@ def subtitles_beside(video: Path) -> Path | None:
 
 
 class VideoFlight:
-    """See Recording. `hfov_deg` is the first frame's, and `angles` fill in for a gimbal's."""
+    """The Recording in a video file and its DJI subtitles.
+
+    `hfov_deg` is the first frame's, and `angles` stand in where the subtitles have no gimbal's.
+    """
 
     def __init__(
         self,
@@ -64,11 +67,11 @@ class VideoFlight:
             self._notes.append("the field of view is a guess: give it with --hfov if you know it")
 
     def notes(self) -> list[str]:
-        """See Recording."""
+        """What was missing, guessed or damaged."""
         return list(self._notes)
 
-    def shots(self) -> Iterator[RecordedFrame]:
-        """See Recording."""
+    def frames(self) -> Iterator[RecordedFrame]:
+        """Each frame that OpenCV can decode."""
         video, count, failures, time_s = self._open(), 0, 0, 0.0
         try:
             while failures < _MAX_BAD_FRAMES:
@@ -99,22 +102,24 @@ class VideoFlight:
     def _frame(self, bgr: Array, time_s: float) -> Frame:
         image = cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
         sample = self._subtitles.at(time_s) if self._subtitles else TelemetrySample()
-        told = telemetry_of([sample], self._settings)
+        telemetry = telemetry_of([sample], self._settings)
         if not sample.attitudes:
-            told = replace(told, yaw_deg=self._angles.yaw_deg, pitch_deg=self._angles.pitch_deg)
+            telemetry = replace(
+                telemetry, yaw_deg=self._angles.yaw_deg, pitch_deg=self._angles.pitch_deg
+            )
         # Some aircraft count digital zoom into the focal length, and others do not.
-        zoom = self._gain(sample, "focal_mm") or self._gain(sample, "zoom") or 1
+        zoom = self._ratio_to_first(sample, "focal_mm") or self._ratio_to_first(sample, "zoom") or 1
         if self._hfov_deg:
             half_width = math.tan(math.radians(self._hfov_deg) / 2)
         elif focal_mm := self._first.values.get("focal_mm"):
             focal_mm *= self._first.values.get("zoom", 1)
             half_width = _SENSOR_WIDTH_MM / 2 / focal_mm * image.shape[1] / max(image.shape)
         else:
-            return Frame.with_hfov(image, None, told)
-        frame = Frame.with_hfov(image, math.degrees(2 * math.atan(half_width / zoom)), told)
+            return Frame.with_hfov(image, None, telemetry)
+        frame = Frame.with_hfov(image, math.degrees(2 * math.atan(half_width / zoom)), telemetry)
         return replace(frame, calibrated=bool(self._hfov_deg) and zoom == 1)
 
-    def _gain(self, sample: TelemetrySample, name: str) -> float | None:
-        """By how much a number has grown since the first frame; None if it has not changed."""
+    def _ratio_to_first(self, sample: TelemetrySample, name: str) -> float | None:
+        """A lens value divided by the first frame's; None if it has not changed."""
         first, now = self._first.values.get(name), sample.values.get(name)
         return now / first if first and now and now != first else None

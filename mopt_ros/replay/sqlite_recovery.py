@@ -1,7 +1,4 @@
-"""A bag's .db3 file.
-
-Not through rosbags, which gives up on a damaged file and ignores a write-ahead log.
-"""
+"""Recovers the messages of a .db3 file that is damaged or has a write-ahead log."""
 
 from __future__ import annotations
 
@@ -19,13 +16,18 @@ _MAX_LOST_IN_A_ROW = 5000
 _ROWS = "SELECT id, topic_id, timestamp FROM messages"
 
 
-class SqliteFile:
-    """See Storage."""
+def has_write_ahead_log(path: Path) -> bool:
+    """Whether messages lie in a log beside the file, as after a recording that was killed."""
+    log = path.with_name(f"{path.name}-wal")
+    return log.exists() and log.stat().st_size > 0
+
+
+class SqliteRecovery:
+    """The Storage of a .db3 file, read row by row so that a lost page costs only its own rows."""
 
     def __init__(self, path: Path) -> None:
         self.damaged = False
-        log = path.with_name(f"{path.name}-wal")
-        mode = "mode=ro" if log.exists() and log.stat().st_size else "immutable=1"
+        mode = "mode=ro" if has_write_ahead_log(path) else "immutable=1"
         try:
             self._db = sqlite3.connect(f"{path.resolve().as_uri()}?{mode}", uri=True)
             try:
@@ -44,7 +46,7 @@ class SqliteFile:
                     "SELECT topic_type, encoded_message_definition FROM message_definitions"
                 )
             )
-        self._rows = sorted(self._list(), key=itemgetter(2))
+        self._rows = sorted(self._readable_rows(), key=itemgetter(2))
         self._names = {number: name for number, name, _ in names}
         counts = Counter(row[1] for row in self._rows)
         self.topics = [
@@ -53,7 +55,7 @@ class SqliteFile:
         ]
 
     def records(self, topics: Collection[str]) -> Iterator[Record]:
-        """See Storage."""
+        """The readable messages on these topics, in the order of arrival."""
         for number, topic, arrival_ns in self._rows:
             if (name := self._names.get(topic, "")) in topics:
                 try:
@@ -65,10 +67,10 @@ class SqliteFile:
                     yield name, arrival_ns, data
 
     def close(self) -> None:
-        """See Storage."""
+        """Closes the database."""
         self._db.close()
 
-    def _list(self) -> list[tuple[int, int, int]]:
+    def _readable_rows(self) -> list[tuple[int, int, int]]:
         rows: list[tuple[int, int, int]] = []
         try:
             rows.extend(self._db.execute(f"{_ROWS} ORDER BY id"))
