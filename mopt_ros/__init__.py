@@ -1,5 +1,6 @@
 """Finds what a drone's operator points at on a satellite map."""
 
+import os
 from importlib import import_module
 from pkgutil import extend_path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,10 @@ if TYPE_CHECKING:
     from mopt_ros.locate import Fix, Frame, Locator, Prompt
 
 __all__ = ["Fix", "Frame", "Locator", "MoptError", "Prompt", "Telemetry", "read_photo"]
+
+# ONNX Runtime and Hugging Face's libraries report usage unless these are set before they load.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 # In a checkout this folder would hide the generated `mopt_ros.msg`.
 __path__ = extend_path(__path__, __name__)

@@ -13,6 +13,9 @@ from mopt_ros.core.cores import core_count
 from mopt_ros.engines.bundle import Bundle, GraphSpec
 from mopt_ros.errors import EngineError
 
+# For a program that loaded ONNX Runtime before this package could set ORT_DISABLE_TELEMETRY.
+onnxruntime.disable_telemetry_events()
+
 
 def session_options(threads: int | None = None) -> Any:
     """ONNX Runtime's options for a quiet session with that many threads to each run."""
