@@ -318,6 +318,27 @@ def test_a_spoilt_cached_engine_is_rebuilt(fake, spoil, tmp_path, caplog):
     assert "Not using" in caplog.text
 
 
+def test_a_cache_that_cannot_be_written_does_not_cost_the_gpu(fake, monkeypatch, caplog):
+    def read_only(*_, **__):
+        raise OSError(30, "Read-only file system")
+
+    def load(builds):
+        with monkeypatch.context() as patch:
+            patch.setattr("fcntl.flock", read_only)
+            engines = Engines(fake.bundle)
+            engines.load_all()
+            assert (engines.remarks, fake.builds) == ({}, builds)
+
+    load(builds=1)
+    assert "built again at the next start" in caplog.text
+    with monkeypatch.context() as patch:
+        patch.setattr("fcntl.flock", read_only)
+        with pytest.raises(EngineError, match="Read-only"):
+            list(build_engines(fake.bundle))
+    list(build_engines(fake.bundle))
+    load(builds=3)
+
+
 def test_an_engine_with_other_tensors_gets_no_buffers(fake):
     fake.graph = SimpleNamespace(inputs=fake.graph.inputs, outputs={})
     with pytest.raises(EngineError, match="other tensors"):

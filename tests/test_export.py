@@ -27,15 +27,14 @@ from mopt_training.forms.draft import OPSET, Draft
 from mopt_training.forms.half import HALF_LIMIT, half_peak
 from mopt_training.networks.encoders import (
     DINO_WIDTH,
-    DINOV2,
     IMAGENET,
     DinoTokens,
     TextEncoder,
     clip_tokenizer,
     normalised,
     owl_vit,
-    pretrained,
 )
+from mopt_training.networks.pretrained import DINOV2, pretrained
 
 IMAGE = np.random.default_rng(0).integers(0, 256, (1, 8, 8, 3), dtype=np.uint8)
 
@@ -147,8 +146,9 @@ def test_a_folder_of_the_users_files_is_never_replaced(tmp_path, names):
 def test_an_export_waits_for_another_process_and_clears_up_after_its_death(tmp_path):
     script = """if True:
         import sys, pathlib
-        from mopt_ros.core.staging import staging
-        with staging(pathlib.Path(sys.argv[1])) as folder:
+        from mopt_ros.core.atomic import exclusive, temporary_folder
+        target = pathlib.Path(sys.argv[1])
+        with exclusive(target), temporary_folder(target.parent) as folder:
             (folder / "new").mkdir()
             print(flush=True)
             input()
@@ -164,6 +164,7 @@ def test_an_export_waits_for_another_process_and_clears_up_after_its_death(tmp_p
         other.kill()
     export.join()
     assert waited
+    assert list(tmp_path.iterdir()) == [target]
     assert list(Bundle.open(target).graphs) == ["tiny"]
 
 

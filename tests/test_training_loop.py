@@ -155,3 +155,9 @@ def test_a_bad_config_names_its_fault_in_one_line(tmp_path, text, message):
 
 if __name__ == "__main__":
     run_as_program(Path(sys.argv[1]), int(sys.argv[2]))
+
+
+def test_a_schedule_keeps_its_networks_defaults_for_the_keys_that_it_leaves_out(tmp_path):
+    (tmp_path / "my.toml").write_text('imagery = ["a"]\nrun_dir = "b"\n[ranker]\nsteps = 7')
+    expected = Schedule(steps=7, batch_size=32, learning_rate=3e-3, weight_decay=0.1)
+    assert read_config(tmp_path / "my.toml").ranker == expected

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -42,7 +44,8 @@ def add_commands(commands: Any) -> None:
     )
 
 
-def _training(name: str) -> ModuleType:
+def training_module(name: str) -> ModuleType:
+    """Imports a module of `mopt_training`; MoptError if the `train` extra is not installed."""
     try:
         return importlib.import_module(f"mopt_training.{name}")
     except ModuleNotFoundError as error:
@@ -51,9 +54,19 @@ def _training(name: str) -> ModuleType:
         ) from error
 
 
+@contextmanager
+def file_errors(run_dir: Path) -> Iterator[None]:
+    """Reports a failed read or write of a training run, as on a full disk, in one line."""
+    try:
+        yield
+    except OSError as error:
+        raise MoptError(f"{error.filename or run_dir}: {error.strerror or error}") from error
+
+
 def _train(options: argparse.Namespace) -> None:
-    config = _training("config").read_config(options.config)
-    print(_training("train").train_networks(config, options.only))
+    config = training_module("config").read_config(options.config)
+    with file_errors(config.run_dir):
+        print(training_module("train").train_networks(config, options.only))
 
 
 def _export(options: argparse.Namespace) -> None:
@@ -62,7 +75,7 @@ def _export(options: argparse.Namespace) -> None:
     if options.models and not options.output:
         raise MoptError("--models needs -o DIR, since the cache folder is for the shipped weights")
     directory = options.output or default_bundle_dir()
-    _training("export").export(directory, options.models or shipped_models_dir())
+    training_module("export").export(directory, options.models or shipped_models_dir())
     print(directory)
 
 

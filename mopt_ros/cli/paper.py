@@ -6,7 +6,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from mopt_ros.cli.models import _training
+from mopt_ros.cli.models import file_errors, training_module
 
 
 def add_commands(commands: Any) -> None:
@@ -29,10 +29,12 @@ def add_commands(commands: Any) -> None:
 
 
 def _train(options: argparse.Namespace) -> None:
-    config = _training("paper.config").read_paper_config(options.config)
-    _training("paper.experiment").train_paper(config)
+    config = training_module("paper.config").read_paper_config(options.config)
+    with file_errors(config.run_dir):
+        training_module("paper.experiment").train_paper(config)
 
 
 def _ablate(options: argparse.Namespace) -> None:
-    config = _training("paper.config").read_paper_config(options.config)
-    _training("paper.ablations").ablate(config)
+    config = training_module("paper.config").read_paper_config(options.config)
+    with file_errors(config.run_dir):
+        training_module("paper.ablations").ablate(config)

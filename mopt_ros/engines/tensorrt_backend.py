@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import logging
 import re
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+from mopt_ros.core.atomic import exclusive
 from mopt_ros.core.cache import cache_dir
-from mopt_ros.core.staging import staging
 from mopt_ros.engines.bundle import Bundle, GraphSpec
 from mopt_ros.engines.gpu import Gpu
 from mopt_ros.engines.reference import TOLERANCES, find_mismatch
 from mopt_ros.engines.tensorrt_build import LADDER, Form, build_plan
 from mopt_ros.engines.tensorrt_cache import KeptEngine
 from mopt_ros.engines.tensorrt_session import TensorRtSession
-from mopt_ros.errors import EngineError
+from mopt_ros.errors import EngineError, InputError
 
 _log = logging.getLogger(__name__)
 
@@ -55,16 +56,16 @@ class TensorRtBackend:
     def load(self, bundle: Bundle, graph: GraphSpec, *, retry: bool = False) -> TensorRtSession:
         """The cached engine if it passes its check; else the fastest new one that does.
 
-        With `retry`, forms that failed in the past get another chance.
+        With `retry`, past failures are built again, and a cache that cannot be written is an error.
         """
         self._gpu.select()
         path = self.engine_path(bundle, graph)
-        try:
-            with staging(path):  # so that two processes do not build the same engine
-                session = self._cached(path, bundle, graph, retry)
-                session = session or self._built(path, bundle, graph)
-        except OSError as error:
-            raise EngineError(f"cannot keep the engine {path}: {error.strerror}") from error
+        with ExitStack() as stack:
+            # So that two processes do not build one engine. A read-only cache needs no lock.
+            with suppress(OSError):
+                stack.enter_context(exclusive(path))
+            session = self._cached(path, bundle, graph, retry)
+            session = session or self._built(path, bundle, graph, must_cache=retry)
         if session.remark:
             _log.warning("The TensorRT engine '%s' %s", graph.name, session.remark)
         return session
@@ -85,7 +86,9 @@ class TensorRtBackend:
             return None
         raise _no_engine(graph, kept.faults)
 
-    def _built(self, path: Path, bundle: Bundle, graph: GraphSpec) -> TensorRtSession:
+    def _built(
+        self, path: Path, bundle: Bundle, graph: GraphSpec, must_cache: bool
+    ) -> TensorRtSession:
         bundle.file(graph.weights_file)  # checks its hash; the parser opens it by itself
         faults: tuple[str, ...] = ()
         all_wrong = True
@@ -98,10 +101,10 @@ class TensorRtBackend:
                 faults += (f"{form}: {error}",)
                 all_wrong &= isinstance(error, _WrongResultsError)
             else:
-                kept.write(path)
+                _cache(kept, path, must_cache)
                 return session
         if all_wrong:
-            KeptEngine(b"", faults).write(path)
+            _cache(KeptEngine(b"", faults), path, must_cache)
         raise _no_engine(graph, faults)
 
     def _plan(self, bundle: Bundle, graph: GraphSpec, form: Form) -> bytes:
@@ -118,6 +121,16 @@ class TensorRtBackend:
             safer = f"runs in {kept.form} ({'; '.join(kept.faults)})"
             session.remark = " and ".join(filter(None, (safer, session.remark)))
         return session
+
+
+def _cache(kept: KeptEngine, path: Path, required: bool) -> None:
+    """In flight, a full or read-only disk must not cost the engine that has just been built."""
+    try:
+        kept.write(path)
+    except InputError as error:
+        if required:
+            raise EngineError(str(error)) from error
+        _log.warning("The engine will be built again at the next start: %s", error)
 
 
 def _no_engine(graph: GraphSpec, faults: tuple[str, ...]) -> EngineError:

@@ -1,4 +1,4 @@
-"""The whole map's pooled descriptors on disk, for the search with no position at all."""
+"""The index for global localisation: the whole map's pooled descriptors, cached on disk."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import numpy as np
 from tqdm import tqdm
 
 from mopt_ros.core.arrays import Array
-from mopt_ros.core.atomic import replacing
+from mopt_ros.core.atomic import write_npy
 from mopt_ros.core.cache import cache_dir
 from mopt_ros.engines import Bundle
 from mopt_ros.errors import MapError
@@ -38,7 +38,10 @@ _MARGIN = BACKGROUND // 2 + 1
 
 
 class MapIndex:
-    """Named by a hash of the map's files and of the descriptor, so a stale one is never opened."""
+    """A memory-mapped grid of a map's pooled descriptors, for frames with no position.
+
+    Its file is named by a hash of the map and of the descriptor, so a stale one is never opened.
+    """
 
     def __init__(
         self, satellite_map: SatelliteMap, extractor: FeatureExtractor, bundle: Bundle
@@ -48,7 +51,7 @@ class MapIndex:
 
     @cached_property
     def grid(self) -> Grid:
-        """One pixel for each pooled cell."""
+        """The grid over the map, with one pixel for each pooled cell."""
         frame = LocalFrame.near(*self._map.raster.centre)
         corners_m = frame.to_local(*self._map.raster.outline().T)
         corners_m = np.nan_to_num(corners_m).clip(-2e7, 2e7)
@@ -56,7 +59,7 @@ class MapIndex:
 
     @property
     def area_km2(self) -> float:
-        """Of the map's north-up box."""
+        """The area of the map's north-up bounding box."""
         return self.grid.width * self.grid.height * self.grid.resolution_m**2 / 1e6
 
     @cached_property
@@ -75,30 +78,30 @@ class MapIndex:
             return False
 
     def build(self) -> None:
-        """Describes the whole map, with progress."""
+        """Computes and stores the descriptors of the whole map, with a progress bar."""
         if self.area_km2 > MAX_AREA_KM2:
             raise MapError(
                 f"the map covers {self.area_km2:.0f} km2, and an index at most {MAX_AREA_KM2}: "
                 "cut it to the flight's region"
             )
+        shape = (self.grid.height, self.grid.width, CHANNELS)
+        write_npy(self.path, shape, np.dtype(np.int8), self._strips())
+
+    def _strips(self) -> Iterator[Array]:
+        """The quantised descriptors, one row of blocks after the other."""
         grid = self.grid
-        corners = [
-            (top, left)
-            for top in range(0, grid.height, _BLOCK)
-            for left in range(0, grid.width, _BLOCK)
-        ]
-        with replacing(self.path) as partial:
-            cells = np.lib.format.open_memmap(
-                partial, "w+", np.int8, (grid.height, grid.width, CHANNELS)
-            )
-            for top, left in tqdm(corners, "indexing the map", unit="block"):
-                part = cells[top : top + _BLOCK, left : left + _BLOCK]
-                wide = grid.part(left, top, part.shape[1], part.shape[0]).padded(_MARGIN)
-                vectors = pooled(self._extractor.of_map(wide.refined(POOL))).vectors
-                part[:] = (
-                    (vectors[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN] / _STEP).round().clip(-127, 127)
-                )
-            cells.flush()
+        tops, lefts = range(0, grid.height, _BLOCK), range(0, grid.width, _BLOCK)
+        with tqdm(desc="indexing the map", total=len(tops) * len(lefts), unit="block") as progress:
+            for top in tops:
+                strip = np.empty((min(_BLOCK, grid.height - top), grid.width, CHANNELS), np.int8)
+                for left in lefts:
+                    part = strip[:, left : left + _BLOCK]
+                    wide = grid.part(left, top, part.shape[1], part.shape[0]).padded(_MARGIN)
+                    vectors = pooled(self._extractor.of_map(wide.refined(POOL))).vectors
+                    inner = vectors[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
+                    part[:] = (inner / _STEP).round().clip(-127, 127)
+                    progress.update()
+                yield strip
 
     def windows(self, side: int, overlap: int) -> Iterator[FeatureMap]:
         """Squares of `side` cells whose middles, `overlap` from their edges, tile the map."""

@@ -13,7 +13,7 @@ from torch import nn
 from tqdm import trange
 
 from mopt_ros.core.arrays import Array
-from mopt_ros.core.atomic import replacing
+from mopt_ros.core.atomic import replacing, write_npy
 from mopt_training.processes import first_rank_first
 
 T = TypeVar("T")
@@ -40,11 +40,8 @@ def cached_rows(
     with first_rank_first():
         if not path.exists():
             first = make(0)
-            with replacing(path) as partial:
-                rows = np.lib.format.open_memmap(partial, "w+", first.dtype, (count, *first.shape))
-                for index in trange(count, desc=f"caching {name}", mininterval=2):
-                    rows[index] = make(index)
-                rows.flush()
+            with trange(count, desc=f"caching {name}", mininterval=2) as indexes:
+                write_npy(path, (count, *first.shape), first.dtype, map(make, indexes))
     mapped: Array = np.load(path, mmap_mode="r")
     return mapped
 

@@ -16,6 +16,7 @@ from pydantic import (
     PositiveInt,
     ValidationError,
     ValidationInfo,
+    field_validator,
 )
 from tomlkit.exceptions import TOMLKitError
 
@@ -41,17 +42,17 @@ AnySettings = TypeVar("AnySettings", bound=Settings)
 
 
 class Schedule(Settings):
-    """How long and how fast one network learns. `batch_size` is for each process."""
+    """The optimiser's settings for one network. `batch_size` is for each process."""
 
     steps: PositiveInt
-    batch_size: PositiveInt
-    learning_rate: PositiveFloat
+    batch_size: PositiveInt = 32
+    learning_rate: PositiveFloat = 1e-4
     weight_decay: float = Field(default=0.02, ge=0)
     checkpoint_every: PositiveInt = 250
 
 
 class Config(Settings):
-    """One run. Relative paths start at the config file's folder."""
+    """The settings of `mopt train`. Relative paths start at the config file's folder."""
 
     imagery: tuple[ConfigPath, ...] = Field(min_length=1)
     """Folders of overhead pictures."""
@@ -69,6 +70,13 @@ class Config(Settings):
     descriptor: Schedule = Schedule(steps=12_000, batch_size=12, learning_rate=3e-3)
     ranker: Schedule = Schedule(steps=3000, batch_size=32, learning_rate=3e-3, weight_decay=0.1)
     mopt: Schedule = Schedule(steps=5000, batch_size=16, learning_rate=1.5e-3)
+
+    @field_validator("descriptor", "ranker", "mopt", mode="before")
+    @classmethod
+    def _over_defaults(cls, table: object, info: ValidationInfo) -> object:
+        """A key that a schedule leaves out keeps that network's default."""
+        default: Schedule = cls.model_fields[str(info.field_name)].default
+        return default.model_dump() | table if isinstance(table, dict) else table
 
 
 def read_config(path: Path) -> Config:

@@ -16,7 +16,7 @@ import torch
 from torch import nn
 
 from mopt_ros.core.arrays import Array
-from mopt_ros.core.staging import staging
+from mopt_ros.core.atomic import exclusive, temporary_folder
 from mopt_ros.engines.bundle import MANIFEST, Bundle, GraphSpec, TensorSpec, write_manifest
 from mopt_ros.engines.onnx_backend import OnnxSession
 from mopt_ros.engines.reference import TOLERANCES, find_mismatch
@@ -51,11 +51,14 @@ def export(directory: Path, models_dir: Path, *, replace: bool = True) -> Bundle
     """Join the weights in `models_dir` with the public encoders into a bundle."""
     # Imported late, because that module describes its graphs with this one's `Graph`.
     from mopt_training.graphs import build_graphs, bundle_files
+    from mopt_training.networks.pretrained import DINOV2, OWL_VIT, download
 
+    download(DINOV2, OWL_VIT)
     try:
-        return write_bundle(build_graphs(models_dir), bundle_files(), directory, replace=replace)
+        with temporary_folder() as folder:
+            files = bundle_files(folder)
+            return write_bundle(build_graphs(models_dir), files, directory, replace=replace)
     except OSError as error:
-        # Also how transformers reports a model that is neither cached nor reachable.
         raise BundleError(f"cannot export the bundle: {' '.join(str(error).split())}") from error
 
 
@@ -67,7 +70,7 @@ def write_bundle(
     Without `replace`, a bundle that is there, or that another process finishes first, is kept.
     """
     directory = directory.resolve()
-    with staging(directory) as folder:
+    with exclusive(directory), temporary_folder(directory.parent) as folder:
         if directory.exists() and any(directory.iterdir()):
             if not replace:
                 return Bundle.open(directory)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -114,17 +112,11 @@ def build_graphs(models_dir: Path) -> Iterator[Graph]:
     )
 
 
-def bundle_files() -> dict[str, Path]:
-    """What the bundle holds besides its graphs."""
-    path = Path(_scratch().name) / "tokenizer.json"
-    clip_tokenizer().save(str(path))
+def bundle_files(folder: Path) -> dict[str, Path]:
+    """Writes into `folder` what the bundle holds besides its graphs, and returns it by name."""
+    path = folder / "tokenizer.json"
+    path.write_text(clip_tokenizer().to_str(pretty=True), "utf-8")
     return {path.name: path}
-
-
-@cache
-def _scratch() -> tempfile.TemporaryDirectory[str]:
-    """A folder that lasts as long as the process."""
-    return tempfile.TemporaryDirectory()
 
 
 @torch.no_grad()

@@ -6,6 +6,7 @@ continues exactly as it would have. Under torchrun, the ranks average their grad
 
 from __future__ import annotations
 
+import io
 import math
 import pickle
 from collections.abc import Callable, Mapping, Sequence
@@ -78,11 +79,11 @@ def train(task: Task, schedule: Schedule, seed: int, run_dir: Path) -> dict[str,
             curves.add_scalar(f"train/{name}", value.item(), step)
         if step % schedule.checkpoint_every == 0 or step == schedule.steps:
             state = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
+            header = {"version": CHECKPOINT_VERSION, "step": step, "settings": settings}
+            # Through memory, since torch reports a full disk as an internal RuntimeError.
+            torch.save(header | state, checkpoint := io.BytesIO())
             with replacing(path) as partial:
-                torch.save(
-                    {"version": CHECKPOINT_VERSION, "step": step, "settings": settings, **state},
-                    partial,
-                )
+                partial.write_bytes(checkpoint.getbuffer())
             checked = validate(task, schedule.batch_size)
             progress.set_postfix(checked)
             for name, figure in checked.items():

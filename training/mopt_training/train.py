@@ -13,11 +13,14 @@ from mopt_training.data.corpus import Corpus
 from mopt_training.data.pair_store import PairStore
 from mopt_training.loop import Task, train
 from mopt_training.networks.descriptor import Descriptor
+from mopt_training.networks.pretrained import DINOV2, OWL_VIT, download
 from mopt_training.processes import first_rank_first, process_group, rank
 from mopt_training.tasks.descriptor import descriptor_task
 from mopt_training.tasks.mopt import mopt_task
 from mopt_training.tasks.ranker import ranker_task
 from mopt_training.weights import load_weights, save_weights
+
+_ENCODERS = {"descriptor": (), "ranker": (OWL_VIT,), "mopt": (DINOV2, OWL_VIT)}
 
 
 def train_networks(config: Config, names: Sequence[str] = ()) -> Path:
@@ -26,6 +29,8 @@ def train_networks(config: Config, names: Sequence[str] = ()) -> Path:
     MoPT reads the descriptor's votes, so it needs that network's weights in the same run.
     """
     folder = config.run_dir / "models"
+    # Now, so that a missing network does not end the run after hours.
+    download(*(model for name in names or _ENCODERS for model in _ENCODERS[name]))
     with process_group():
         corpus = Corpus.load(config)
         stages: dict[str, tuple[Schedule, Callable[[], Task]]] = {

@@ -17,6 +17,7 @@ from mopt_training.data.labels import Label, label_places
 from mopt_training.data.raised import raised_scene
 from mopt_training.data.scene import Scene
 from mopt_training.data.towns import FIRST_SEED, town_scenes
+from mopt_training.networks.pretrained import OWL_VIT, SAM, download
 from mopt_training.processes import first_rank_first
 
 HELD_OUT_TOWNS = 2
@@ -58,9 +59,12 @@ class Corpus:
     @classmethod
     def load(cls, config: Config) -> Corpus:
         """Reads, labels and generates whatever the run's folder does not have yet."""
+        path = config.run_dir / "labels.jsonl"
+        if config.labelled_tiles and not path.exists():
+            download(OWL_VIT, SAM)  # Before the pictures, which take minutes to read.
         places = read_places(config.imagery)
         with first_rank_first():
-            labels = label_places(places, config.labelled_tiles, config.run_dir / "labels.jsonl")
+            labels = label_places(places, config.labelled_tiles, path)
         count = config.views_per_town
         towns = [
             cached(config.run_dir, "town", (seed, count), partial(town_scenes, seed, count))

@@ -23,8 +23,8 @@ from mopt_training.networks.encoders import (
     Detector,
     normalised,
     owl_vit,
-    pretrained,
 )
+from mopt_training.networks.pretrained import SAM, pretrained
 from mopt_training.processes import device, mixed_precision
 
 _MAX_OBJECTS = 28
@@ -73,7 +73,7 @@ def label_places(places: Sequence[Place], count: int, path: Path) -> dict[str, l
 class _Labeller:
     def __init__(self) -> None:
         self._detector = Detector(owl_vit()).to(device())
-        self._sam = pretrained(SamModel, "facebook/sam-vit-base").to(device())
+        self._sam = pretrained(SamModel, SAM).to(device())
 
     @torch.no_grad()
     def label(self, tile: Image) -> list[Label]:

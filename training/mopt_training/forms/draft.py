@@ -15,6 +15,7 @@ from onnx import NodeProto, ValueInfoProto, helper, numpy_helper
 
 from mopt_ros.core.arrays import Array
 from mopt_ros.engines.onnx_backend import session_options
+from mopt_ros.errors import BundleError
 
 OPSET = 17
 """The first with LayerNormalization, which overflows in FP16 when split into primitives."""
@@ -46,7 +47,11 @@ class Draft:
         options.optimized_model_filepath = str(path)
         # These would reshape the layers that the forms and TensorRT look for.
         kept_apart = ["MatMulAddFusion", "TransposeOptimizer", "ReshapeFusion"]
-        onnxruntime.InferenceSession(path.read_bytes(), options, disabled_optimizers=kept_apart)
+        traced = path.read_bytes()
+        try:
+            onnxruntime.InferenceSession(traced, options, disabled_optimizers=kept_apart)
+        except Exception as error:  # Its errors, such as for a full disk, share no other base.
+            raise BundleError(f"ONNX Runtime cannot rewrite {path}: {error}") from error
         return cls.of(onnx.load(path))
 
     def emptied(self) -> Draft:

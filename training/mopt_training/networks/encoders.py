@@ -5,17 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 import torch
-from huggingface_hub import try_to_load_from_cache
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import AutoTokenizer, Dinov2Model, OwlViTForObjectDetection
-from transformers.utils import logging
 
+from mopt_training.networks.pretrained import DINOV2, OWL_VIT, pretrained
 from mopt_training.networks.transformer import Block, Patches
 
-DINOV2 = "facebook/dinov2-small"
-OWL_VIT = "google/owlvit-base-patch32"
 DINO_WIDTH, DINO_PATCH, CLIP_WIDTH = 384, 14, 512
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _START_ID = 49406
@@ -25,13 +22,6 @@ KINDS = (
     "car park", "storage tank", "pond", "tree", "car", "truck", "boat", "aeroplane", "lawn",
 )  # fmt: skip
 """Common things seen from above. They tell objects from background; any word can be asked for."""
-
-
-def pretrained(loader: Any, name: str, **options: Any) -> Any:
-    """`loader.from_pretrained`, which stays off the network once the model has been downloaded."""
-    logging.disable_progress_bar()
-    downloaded = isinstance(try_to_load_from_cache(name, "model.safetensors"), str)
-    return loader.from_pretrained(name, local_files_only=downloaded, **options)
 
 
 def owl_vit() -> Any:

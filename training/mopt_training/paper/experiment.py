@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 
 from mopt_training.loop import train
+from mopt_training.networks.pretrained import DINOV2, OWL_VIT, download
 from mopt_training.paper.config import PaperConfig
 from mopt_training.paper.evaluation import Scores, copied_boxes, evaluate
 from mopt_training.paper.frozen import FrozenEncoders
@@ -35,6 +36,7 @@ class Experiment:
 
     def __init__(self, config: PaperConfig) -> None:
         self._config = config
+        download(DINOV2, OWL_VIT)  # Before the data, which takes minutes to read or generate.
         encoders = FrozenEncoders(config.model)
         self._stages = {
             name: (stage, Store.load(pairs, encoders, config.run_dir))
