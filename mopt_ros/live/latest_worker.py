@@ -13,7 +13,7 @@ _log = logging.getLogger(__name__)
 
 
 class LatestWorker(Generic[Item]):
-    """Calls `work` with each item that no later one has overtaken."""
+    """A worker thread with a queue of depth one: a new item replaces the one that waits."""
 
     def __init__(self, name: str, work: Callable[[Item], None]) -> None:
         self.is_idle = True
@@ -27,13 +27,13 @@ class LatestWorker(Generic[Item]):
         self._thread.start()
 
     def offer(self, item: Item) -> None:
-        """Returns at once."""
+        """Queues an item, without blocking."""
         with self._changed:
             self._waiting, self.is_idle = [item], False
             self._changed.notify()
 
     def close(self) -> None:
-        """Waits for the item in hand."""
+        """Finishes the current item, drops a waiting one, and joins the thread."""
         with self._changed:
             self._closing = True
             self._changed.notify()

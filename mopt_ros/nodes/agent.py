@@ -33,17 +33,17 @@ _SWITCH_INTERVAL_S = 0.0005
 
 
 class AgentNode(LifecycleNode):  # type: ignore[misc]
-    """Configured, it has its models and topics. While it is not active, it refuses prompts."""
+    """The lifecycle node. Configuring loads the models. While inactive, it refuses prompts."""
 
     def __init__(self, name: str, namespace: str) -> None:
         super().__init__(name, namespace=namespace)
         self.failure: Exception | None = None
         self.is_started = False
-        """Until then, a failure ends the process."""
+        """Whether the first configuration has succeeded. A failure before that ends the process."""
         self._settings = _declare_settings(self)
         self._resources = ExitStack()
-        self._switchboard: Subscriptions | None = None
-        # It outlives the switchboard, so that no request is left without its reply.
+        self._topics: Subscriptions | None = None
+        # It outlives the subscriptions, so that no request is left without its reply.
         self.create_service(
             srv.Locate, "locate", self._locate, callback_group=ReentrantCallbackGroup()
         )
@@ -55,8 +55,8 @@ class AgentNode(LifecycleNode):  # type: ignore[misc]
                 locator = _open_locator(self._settings, stack)
                 locator.warm_up()
                 # Only now: `ros2 topic pub` waits for a subscriber, so no prompt is lost.
-                board = Subscriptions(self, self._settings, locator)
-                self._switchboard = stack.enter_context(closing(board))
+                subscriptions = Subscriptions(self, self._settings, locator)
+                self._topics = stack.enter_context(closing(subscriptions))
                 self._resources = stack.pop_all()
         except Exception as error:  # rclpy would swallow it without a word
             self.failure = error
@@ -67,21 +67,21 @@ class AgentNode(LifecycleNode):  # type: ignore[misc]
 
     def on_activate(self, _: Any) -> Any:
         """Starts to take frames and prompts."""
-        assert self._switchboard
-        self._switchboard.is_active = True
+        assert self._topics
+        self._topics.is_active = True
         self.get_logger().info(f"Ready for prompts on {self._settings.map or 'the generated town'}")
         return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, _: Any) -> Any:
-        """Frees the processor. Objects are lost until the agent is active again."""
-        assert self._switchboard
-        self._switchboard.is_active = False
+        """Stops taking frames and prompts. Objects are lost until the agent is active again."""
+        assert self._topics
+        self._topics.is_active = False
         return TransitionCallbackReturn.SUCCESS
 
     def on_cleanup(self, _: Any) -> Any:
-        """Answers the waiting prompts, and lets go of everything."""
+        """Answers the waiting prompts, and frees the models and the topics."""
         self._resources.close()
-        self._switchboard = None
+        self._topics = None
         return TransitionCallbackReturn.SUCCESS
 
     on_shutdown = on_cleanup
@@ -93,8 +93,8 @@ class AgentNode(LifecycleNode):  # type: ignore[misc]
             answered.set_result(fix)
             executor.wake()
 
-        if self._switchboard:
-            self._switchboard.ask(request.prompt, reply)
+        if self._topics:
+            self._topics.submit(request.prompt, reply)
         else:
             refusal = Update(request.prompt.id, State.FIRST, Fix.refused(INACTIVE))
             reply(fix_message(refusal, Header(), simulated=False))
@@ -103,24 +103,24 @@ class AgentNode(LifecycleNode):  # type: ignore[misc]
 
 
 def _declare_settings(node: Node) -> Settings:
-    """Settings checks the values, since rclpy's own checks end in a traceback."""
+    """Declares the parameters. Settings validates them, with clearer errors than rclpy's."""
     values = {
         name: node.declare_parameter(
-            name, one.default, ParameterDescriptor(dynamic_typing=True)
+            name, parameter.default, ParameterDescriptor(dynamic_typing=True)
         ).value
-        for name, one in PARAMETERS.items()
+        for name, parameter in PARAMETERS.items()
     }
     settings = Settings.parse(values)
-    for name, one in PARAMETERS.items():
-        rules = ParameterDescriptor(description=one.description, read_only=True)
-        if one.range and isinstance(one.default, int):
-            low, high = map(int, one.range)
-            rules.integer_range = [IntegerRange(from_value=low, to_value=high)]
-        elif one.range:
-            bounds = FloatingPointRange(from_value=one.range[0], to_value=one.range[1])
-            rules.floating_point_range = [bounds]
+    for name, parameter in PARAMETERS.items():
+        descriptor = ParameterDescriptor(description=parameter.description, read_only=True)
+        if parameter.range and isinstance(parameter.default, int):
+            low, high = map(int, parameter.range)
+            descriptor.integer_range = [IntegerRange(from_value=low, to_value=high)]
+        elif parameter.range:
+            bounds = FloatingPointRange(from_value=parameter.range[0], to_value=parameter.range[1])
+            descriptor.floating_point_range = [bounds]
         node.undeclare_parameter(name)
-        node.declare_parameter(name, getattr(settings, name), rules, ignore_override=True)
+        node.declare_parameter(name, getattr(settings, name), descriptor, ignore_override=True)
     return settings
 
 

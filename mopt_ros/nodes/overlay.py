@@ -22,40 +22,40 @@ _PREVIEW_WIDTH_PX, _PREVIEW_QUALITY = 1280, 75
 
 
 class OverlayPublisher:
-    """At most ten of each a second."""
+    """Publishes `overlay/compressed` and `preview`, each at up to 10 Hz."""
 
     def __init__(self, node: Node) -> None:
         self._node = node
         self._overlay = node.create_publisher(CompressedImage, "overlay/compressed", qos.LATEST)
         self._preview = node.create_publisher(msg.Preview, "preview", qos.PREVIEW)
-        self._next = 0.0
-        self._painter = LatestWorker("draw", self._draw)
+        self._next_draw_s = 0.0
+        self._worker = LatestWorker("draw", self._draw)
 
     def offer(
         self,
         header: Header,
-        seen: TrackedFrame,
+        tracked: TrackedFrame,
         updates: list[Update],
         messages: list[msg.ObjectFix],
     ) -> None:
-        """Returns at once."""
-        is_watched = (
+        """Queues a frame for drawing if one is due, without blocking."""
+        has_subscribers = (
             self._overlay.get_subscription_count() or self._preview.get_subscription_count()
         )
-        if is_watched and (now := time.monotonic()) >= self._next:
-            self._next = now + _PERIOD_S
-            self._painter.offer((header, seen, updates, messages))
+        if has_subscribers and (now := time.monotonic()) >= self._next_draw_s:
+            self._next_draw_s = now + _PERIOD_S
+            self._worker.offer((header, tracked, updates, messages))
 
     def close(self) -> None:
-        """Waits for the picture in hand."""
-        self._painter.close()
+        """Finishes the current drawing, and destroys the publishers."""
+        self._worker.close()
         self._node.destroy_publisher(self._overlay)
         self._node.destroy_publisher(self._preview)
 
     def _draw(self, item: tuple[Header, TrackedFrame, list[Update], list[msg.ObjectFix]]) -> None:
-        header, seen, updates, messages = item
+        header, tracked, updates, messages = item
         if self._preview.get_subscription_count():
-            image, camera = seen.frame.pyramid.at_least(_PREVIEW_WIDTH_PX), seen.frame.camera
+            image, camera = tracked.frame.pyramid.at_least(_PREVIEW_WIDTH_PX), tracked.frame.camera
             if (scale := _PREVIEW_WIDTH_PX / image.shape[1]) < 1:
                 image = cv2.resize(image, None, fx=scale, fy=scale)
             shown = [message for message in messages if len(message.frame_point)]
@@ -66,4 +66,4 @@ class OverlayPublisher:
             self._preview.publish(preview)
         # At the frame's own size, so that a click on it is a click on the frame.
         if self._overlay.get_subscription_count():
-            self._overlay.publish(jpeg_message(draw_objects(seen.frame.image, updates), header))
+            self._overlay.publish(jpeg_message(draw_objects(tracked.frame.image, updates), header))

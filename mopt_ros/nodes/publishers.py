@@ -26,7 +26,7 @@ from mopt_ros.track.update import FOLLOWED
 
 
 class Publishers:
-    """`header` is that of the last frame that was looked at."""
+    """The output topics and the flight log. `header` is that of the last tracked frame."""
 
     def __init__(self, node: Node, settings: Settings, tracker: Tracker) -> None:
         self._node, self._settings, self._tracker = node, settings, tracker
@@ -36,40 +36,40 @@ class Publishers:
         self._headers: dict[str, Header] = {}
         self._latest_id = ""
         self._lock = threading.RLock()
-        self._pictures = OverlayPublisher(node)
+        self._overlay = OverlayPublisher(node)
         self._object = node.create_publisher(msg.ObjectFix, "object", qos.FIXES)
         self._answer = node.create_publisher(msg.ObjectFix, "answer", qos.ANSWERS)
         self._object_navsat = node.create_publisher(NavSatFix, "object/navsat", qos.LATEST)
         self._camera_navsat = node.create_publisher(NavSatFix, "camera/navsat", qos.LATEST)
 
     def close(self) -> None:
-        """Logs each object's last word, and gives the messages time to arrive."""
-        self.tell(self._tracker.lose_all("the agent has stopped"))
-        self._pictures.close()
+        """Reports every object as lost, and gives the messages time to arrive."""
+        self.publish(self._tracker.lose_all("the agent has stopped"))
+        self._overlay.close()
         self.log.close()
         for publisher in (self._answer, self._object, self._object_navsat, self._camera_navsat):
             publisher.wait_for_all_acked(Duration(seconds=0.5))
             self._node.destroy_publisher(publisher)
 
-    def tracked(self, capture: Capture, seen: TrackedFrame, updates: list[Update]) -> None:
-        """Publishes what one frame has shown."""
+    def tracked(self, capture: Capture, frame: TrackedFrame, updates: list[Update]) -> None:
+        """Publishes one tracked frame's updates and its overlay."""
         self.header = header_of(capture)
         with self._lock:
             # An object may have been cancelled or replaced since.
             updates = [update for update in updates if self._tracker.is_latest(update)]
-            messages = self.tell(updates)
-        self._pictures.offer(self.header, seen, updates, messages)
+            messages = self.publish(updates)
+        self._overlay.offer(self.header, frame, updates, messages)
 
     def matched(self, capture: Capture, camera: Position) -> None:
         """Publishes the camera's own position."""
         self._camera_navsat.publish(position_as_navsat(camera, header_of(capture)))
 
-    def tell(self, updates: list[Update], header: Header | None = None) -> list[msg.ObjectFix]:
+    def publish(self, updates: list[Update], header: Header | None = None) -> list[msg.ObjectFix]:
         """Publishes updates about the frame with this header, or about the last one."""
         header, messages = header or self.header, []
         with self._lock:
             for update in updates:
-                messages.append(self.recorded(update, header))
+                messages.append(self.record(update, header))
                 self._object.publish(messages[-1])
                 if update.state is State.CANCELLED:
                     self._headers.pop(update.id, None)
@@ -83,8 +83,8 @@ class Publishers:
                     self._object_navsat.publish(position_as_navsat(update.fix.position, header))
         return messages
 
-    def recorded(self, update: Update, header: Header, *, followed: bool = True) -> msg.ObjectFix:
-        """The update's message, once it is in the logs."""
+    def record(self, update: Update, header: Header, *, followed: bool = True) -> msg.ObjectFix:
+        """Writes an update to the flight log and the node's log, and returns its message."""
         simulated = self.is_simulated(header)
         self.log.add(update, seconds(header.stamp), simulated=simulated, followed=followed)
         if update.is_news:
@@ -92,10 +92,10 @@ class Publishers:
         return fix_message(update, header, simulated=simulated)
 
     def objects(self) -> list[msg.ObjectFix]:
-        """Each object's best fix, under the header of the frame that last told of it."""
-        headed = ((one, self._headers.get(one.id, self.header)) for one in self._tracker.objects())
+        """Each object's best fix, under the header of the frame that last updated it."""
+        stamped = ((one, self._headers.get(one.id, self.header)) for one in self._tracker.objects())
         return [
-            fix_message(one, header, simulated=self.is_simulated(header)) for one, header in headed
+            fix_message(one, header, simulated=self.is_simulated(header)) for one, header in stamped
         ]
 
     def is_simulated(self, header: Header) -> bool:
@@ -108,11 +108,13 @@ def _summary(update: Update, *, simulated: bool) -> str:
     fix = update.fix
     state = "" if update.state is State.FIRST else f"{update.state.value}, "
     parts = [f"{update.id}: {state}{fix.status.value}"]
-    if place := fix.position:
-        parts.append(f"at {place.lat:.6f}, {place.lon:.6f} within {place.radius95_m:.1f} m")
+    if position := fix.position:
+        parts.append(
+            f"at {position.lat:.6f}, {position.lon:.6f} within {position.radius95_m:.1f} m"
+        )
     if simulated:
         parts.append("[simulated]")
     if fix.reason:
         parts.append(f"({fix.reason})")
     # An id is the sender's text, and must not steer the terminal.
-    return "".join(letter if letter.isprintable() else " " for letter in " ".join(parts))
+    return "".join(char if char.isprintable() else " " for char in " ".join(parts))

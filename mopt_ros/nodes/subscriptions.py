@@ -1,4 +1,4 @@
-"""The agent's inputs. Callbacks only keep a message or hand it on, so none of them waits."""
+"""The agent's subscriptions. Callbacks only buffer a message or queue it, so none blocks."""
 
 from __future__ import annotations
 
@@ -40,55 +40,57 @@ _FOREIGN_CAMERA = (
 
 
 class Subscriptions:
-    """Joins `node`'s topics to the threads that do the work, until it is closed."""
+    """Connects `node`'s topics to the worker threads, until it is closed."""
 
     def __init__(self, node: Node, settings: Settings, locator: Locator) -> None:
         self._node, self._settings = node, settings
         self._numbers = itertools.count(1)
         self._sensors, self._tracker = SensorBuffer(settings), Tracker(locator)
-        # Closed in reverse: inputs, then the threads, and last the outputs that they use.
+        # Closed in reverse: inputs, then the threads, and last the publishers that they use.
         stack = self._stack = ExitStack()
-        self._outputs = stack.enter_context(closing(Publishers(node, settings, self._tracker)))
-        desk = self._desk = PromptWorker(self._tracker, settings.max_objects)
-        self._pursuit = TrackingLoop(self._tracker, self._outputs, desk.is_busy)
-        self._health = Diagnostics(
-            node, locator, self._sensors, self._tracker, self._pursuit, self._outputs
+        self._publishers = stack.enter_context(closing(Publishers(node, settings, self._tracker)))
+        self._prompt_worker = PromptWorker(self._tracker, settings.max_objects)
+        self._tracking = TrackingLoop(self._tracker, self._publishers, self._prompt_worker.is_busy)
+        self._diagnostics = Diagnostics(
+            node, locator, self._sensors, self._tracker, self._tracking, self._publishers
         )
-        for part in (self._pursuit, desk, self._health):
+        for part in (self._tracking, self._prompt_worker, self._diagnostics):
             stack.callback(part.close)
-        self._listen_to_aircraft()
-        self._listen_to_operator()
+        self._subscribe_to_sensors()
+        self._subscribe_to_prompts()
 
     @property
     def is_active(self) -> bool:
         """Whether frames and prompts are taken."""
-        return self._health.is_active
+        return self._diagnostics.is_active
 
     @is_active.setter
     def is_active(self, active: bool) -> None:
-        self._health.is_active = active
+        self._diagnostics.is_active = active
 
     def close(self) -> None:
         """Answers the prompts that still wait, and gives the answers time to arrive."""
         self._stack.close()
 
-    def _listen_to_aircraft(self) -> None:
-        for each in inputs_of(self._settings):
-            package, _, name = each.type.split("/")
+    def _subscribe_to_sensors(self) -> None:
+        for source in inputs_of(self._settings):
+            package, _, name = source.type.split("/")
             try:
-                kind = getattr(importlib.import_module(f"{package}.msg"), name)
+                message_type = getattr(importlib.import_module(f"{package}.msg"), name)
             except (ImportError, AttributeError):
-                self._health.lacks(each)
+                self._diagnostics.add_missing_type(source)
                 continue
-            profile = qos.IMAGES if each.role == "image" else qos.TELEMETRY
-            topic = self._listen(kind, each.topic, partial(self._on_input, each.name), profile)
-            self._health.expects(each, topic)
-            if each.role == "image":
-                self._listen(Point, f"{topic}_mouse_left", self._on_rqt_click, qos.PROMPTS)
+            profile = qos.IMAGES if source.role == "image" else qos.TELEMETRY
+            topic = self._subscribe(
+                message_type, source.topic, partial(self._on_input, source.name), profile
+            )
+            self._diagnostics.add_input(source, topic)
+            if source.role == "image":
+                self._subscribe(Point, f"{topic}_mouse_left", self._on_rqt_click, qos.PROMPTS)
 
-    def _listen_to_operator(self) -> None:
-        for kind, topic, callback in (
-            (msg.Prompt, "prompt", self.ask),
+    def _subscribe_to_prompts(self) -> None:
+        for message_type, topic, callback in (
+            (msg.Prompt, "prompt", self.submit),
             (String, "prompt/text", self._on_text),
             (PointStamped, "prompt/click", self._on_click),
             (Point, "prompt/rqt_click", self._on_rqt_click),
@@ -96,10 +98,14 @@ class Subscriptions:
             (String, "cancel", self._on_cancel),
             (Time, "hold", lambda stamp: self._sensors.hold(seconds(stamp))),
         ):
-            self._health.needs_reliable(self._listen(kind, topic, callback, qos.PROMPTS))
+            self._diagnostics.add_reliable_topic(
+                self._subscribe(message_type, topic, callback, qos.PROMPTS)
+            )
 
-    def _listen(self, kind: Any, topic: str, callback: Callable[[Any], None], profile: Any) -> str:
-        subscription = self._node.create_subscription(kind, topic, callback, profile)
+    def _subscribe(
+        self, message_type: Any, topic: str, callback: Callable[[Any], None], profile: Any
+    ) -> str:
+        subscription = self._node.create_subscription(message_type, topic, callback, profile)
         self._stack.callback(self._node.destroy_subscription, subscription)
         return str(subscription.topic_name)
 
@@ -108,38 +114,38 @@ class Subscriptions:
             return
         capture = self._sensors.add(name, message, self._node.get_clock().now().nanoseconds / 1e9)
         if capture and (capture.header.frame_id == TOWN_FRAME_ID or not self._settings.simulated):
-            self._pursuit.offer(capture)
+            self._tracking.offer(capture)
 
     def _on_text(self, message: String) -> None:
-        self.ask(msg.Prompt(text=message.data))
+        self.submit(msg.Prompt(text=message.data))
 
     def _on_click(self, message: PointStamped) -> None:
         point = [message.point.x, message.point.y]
-        self.ask(msg.Prompt(point=point, stamp=message.header.stamp))
+        self.submit(msg.Prompt(point=point, stamp=message.header.stamp))
 
     def _on_rqt_click(self, message: Point) -> None:
-        self.ask(msg.Prompt(point=[message.x, message.y]))
+        self.submit(msg.Prompt(point=[message.x, message.y]))
 
     def _on_cancel(self, message: String) -> None:
         try:
-            self._outputs.tell(self._desk.cancel(message.data))
+            self._publishers.publish(self._prompt_worker.cancel(message.data))
         except InputError as error:
             self._node.get_logger().warning(f"Cannot cancel: {error}"[:300])
 
-    def ask(
+    def submit(
         self, message: msg.Prompt, reply: Callable[[msg.ObjectFix], None] | None = None
     ) -> None:
-        """Takes a prompt. With `reply`, the answer goes there alone, and nothing is followed."""
+        """Queues a prompt. With `reply`, the answer goes there alone, and nothing is tracked."""
         name = message.id[:MAX_ID_CHARACTERS] or self._new_id()
         header = Header(stamp=self._node.get_clock().now().to_msg())
 
-        def tell(update: Update) -> None:
+        def on_update(update: Update) -> None:
             if update.fix.status is Status.AMBIGUOUS:
                 self._sensors.hold(seconds(header.stamp))  # The operator may choose another.
             if reply:
-                reply(self._outputs.recorded(update, header, followed=False))
+                reply(self._publishers.record(update, header, followed=False))
             else:
-                self._outputs.tell([update], header)
+                self._publishers.publish([update], header)
 
         try:
             if not self.is_active:
@@ -150,14 +156,14 @@ class Subscriptions:
             if self._settings.simulated and self._sensors.frame_ids() != {TOWN_FRAME_ID}:
                 raise InputError(_FOREIGN_CAMERA)
             prompt, size = prompt_from_message(message), shown_size(message)
-            self._desk.submit(
-                PromptRequest(name, prompt, capture, tell, size, follow=reply is None)
+            self._prompt_worker.submit(
+                PromptRequest(name, prompt, capture, on_update, size, follow=reply is None)
             )
         except InputError as error:
             text = message.text[:MAX_TEXT_CHARACTERS]
-            tell(Update(name, State.FIRST, Fix.refused(str(error)), text))
+            on_update(Update(name, State.FIRST, Fix.refused(str(error)), text))
 
     def _new_id(self) -> str:
-        """One that would replace no object."""
+        """The next `prompt-N` that no tracked object has."""
         names = (f"prompt-{number}" for number in self._numbers)
         return next(name for name in names if name not in self._tracker.ids())

@@ -2,4 +2,4 @@
 
 NAMESPACE = "/mopt"
 REFUSED = 2
-"""The exit status of a node that cannot start as it was told to. Restarting it would not help."""
+"""The exit status of a node that cannot start with its settings. Restarting it would not help."""

@@ -36,7 +36,7 @@ def keep_to_localhost() -> None:
 def node_process(
     program: str, namespace: str, *parameters: str, stderr: IO[str] | None = None
 ) -> Iterator[subprocess.Popen[bytes]]:
-    """One of this package's nodes, with parameters like `map:=PATH`, until the block ends."""
+    """Runs one of our nodes, with parameters like `map:=PATH`, until the block ends."""
     command = [sys.executable, "-m", _MODULES[program], "--ros-args"]
     command += ["-r", f"__ns:={namespace}", *(f for each in parameters for f in ("-p", each))]
     with subprocess.Popen(command, stderr=stderr) as process:

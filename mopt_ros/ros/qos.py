@@ -1,4 +1,4 @@
-"""The qualities of service of the agent's topics."""
+"""The QoS profiles of the agent's topics."""
 
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
