@@ -90,7 +90,7 @@ def _one_prompt(field: Path, _: Path) -> Iterator[Race]:
 def _tracked(_: Path, folder: Path) -> Iterator[Race]:
     orbit = Orbit(folder, _TRACKED_FRAMES)
     tracker, peer = Tracker(Locator.open(orbit.map_path)), XFeat(orbit.map_path, None)
-    prompt = orbit.box(0, orbit.things[0])
+    prompt = orbit.box(0, orbit.targets[0])
     tracker.follow(tracker.start("car", tracker.take(0, orbit.frame(0)), prompt), lambda _: None)
     ours_s, peer_s = [], []
     for index in range(1, _TRACKED_FRAMES):

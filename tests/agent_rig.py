@@ -52,7 +52,7 @@ class Rig:
         arguments = ["--ros-args", *(part for each in parameters for part in ("-p", each))]
         rclpy.init(args=arguments, signal_handler_options=rclpy.SignalHandlerOptions.NO)
         self.agent, self.node = AgentNode("agent", namespace), Node("test", namespace=namespace)
-        self.executor, self.heard = SingleThreadedExecutor(), defaultdict(list)
+        self.executor, self.received = SingleThreadedExecutor(), defaultdict(list)
         self.executor.add_node(self.agent)
         self.executor.add_node(self.node)
         self.agent.trigger_configure()
@@ -67,8 +67,8 @@ class Rig:
         self.fixes = self.listen(msg.ObjectFix, "object", qos.FIXES)
         self.states = self.listen(msg.AgentState, "state")
         self.listen(DiagnosticArray, "/diagnostics", 10)
-        heard = [one for topic, one in self.publishers.items() if topic in ("image", *PROMPTS)]
-        self.wait(lambda: all(one.get_subscription_count() for one in heard))
+        received = [one for topic, one in self.publishers.items() if topic in ("image", *PROMPTS)]
+        self.wait(lambda: all(one.get_subscription_count() for one in received))
 
     def close(self):
         self.agent.on_cleanup(None)
@@ -78,11 +78,11 @@ class Rig:
         rclpy.shutdown()
 
     def listen(self, kind, topic, profile=qos.LATEST):
-        self.node.create_subscription(kind, topic, partial(self._hear, topic), profile)
-        return self.heard[topic]
+        self.node.create_subscription(kind, topic, partial(self._receive, topic), profile)
+        return self.received[topic]
 
-    def _hear(self, topic, message):
-        self.heard[topic].append(message)
+    def _receive(self, topic, message):
+        self.received[topic].append(message)
 
     def wait(self, condition, meanwhile=lambda: None):
         def spin(timeout_s):
@@ -97,12 +97,14 @@ class Rig:
             self.executor.spin_once(timeout_sec=0.003)
 
     def show(self, frame, time_s, frame_id="eye", **replaced):
-        header, told = Header(stamp=stamp(time_s), frame_id=frame_id), frame.telemetry
+        header, telemetry = Header(stamp=stamp(time_s), frame_id=frame_id), frame.telemetry
         messages = {
             "camera_info": camera_message(frame.camera, header),
-            "position": navsat_message(header, told.lat, told.lon),
-            "attitude": attitude_message(header, told.yaw_deg, told.pitch_deg, told.roll_deg),
-            "height": Float64(data=told.height_m),
+            "position": navsat_message(header, telemetry.lat, telemetry.lon),
+            "attitude": attitude_message(
+                header, telemetry.yaw_deg, telemetry.pitch_deg, telemetry.roll_deg
+            ),
+            "height": Float64(data=telemetry.height_m),
             "image/compressed": jpeg_message(frame.image, header),
         }
         for topic, message in {**messages, **replaced}.items():
@@ -127,8 +129,11 @@ class Rig:
         )[0]
 
     def diagnosis(self, part):
-        name, heard = f"{self.agent.get_fully_qualified_name()}: {part}", self.heard["/diagnostics"]
-        heard.clear()
+        name, received = (
+            f"{self.agent.get_fully_qualified_name()}: {part}",
+            self.received["/diagnostics"],
+        )
+        received.clear()
         return self.wait(
-            lambda: [one for all_ in heard for one in all_.status if one.name == name]
+            lambda: [one for all_ in received for one in all_.status if one.name == name]
         )[0]

@@ -35,7 +35,7 @@ class StandIn:
     def pose(self):
         return self.body[0] + self.body[1].apply(self.offset[0]), self.body[1] * self.offset[1]
 
-    def picture(self):
+    def capture(self):
         self.body[0][0] += self.drift_m
         (position, turn), focal = self.pose(), 160 / np.tan(np.radians(self.fov) / 2)
         right, down = np.meshgrid(np.arange(320) - 159.5, np.arange(180) - 89.5)
@@ -63,7 +63,7 @@ class StandIn:
                 self.offset = shift, turn
             case "simGetImages", [[{"camera_name": "camera", "compress": True}], "drone", False]:
                 pose = {"camera_position": position, "camera_orientation": orientation}
-                return [{"image_data_uint8": self.picture(), "message": "", **pose}]
+                return [{"image_data_uint8": self.capture(), "message": "", **pose}]
             case _:
                 raise LookupError("rpclib: function threw an exception")
         return None

@@ -5,7 +5,7 @@ from starlette.routing import Route, WebSocketRoute
 from starlette.testclient import TestClient
 from starlette.websockets import WebSocketDisconnect
 
-from mopt_ros.console.access import Guard, check_token
+from mopt_ros.console.access import AccessMiddleware, check_token
 from mopt_ros.errors import InputError
 
 TOKEN = "grüne Wiese & 7 Kühe"
@@ -17,7 +17,7 @@ def client(host, token=""):
         await websocket.close()
 
     routes = [WebSocketRoute("/socket", socket), Route("/{any:path}", lambda _: Response("secret"))]
-    guard = Guard(Starlette(routes=routes), token)
+    guard = AccessMiddleware(Starlette(routes=routes), token)
     return TestClient(guard, "http://drone.test", headers={"Host": host})
 
 

@@ -11,8 +11,8 @@ import pytest
 from mopt_ros.console.coordinates import utm
 from mopt_ros.console.link import AgentLink, AgentStatus, ObjectReport, PreviewFrame
 from mopt_ros.console.preview import PreviewBuffer
-from mopt_ros.console.scene import describe, download, overview
 from mopt_ros.console.store import ObjectStore
+from mopt_ros.console.view_model import describe, download, overview
 from mopt_ros.errors import InputError
 from mopt_ros.locate.fix import Candidate, Fix, Position, Status
 from mopt_ros.locate.prompt import Prompt
@@ -27,189 +27,189 @@ def report(object_id, state="first", lat=48.0, status=Status.MATCHED, **more):
     return ObjectReport(object_id, STAMP, state, fix)
 
 
-def picture(stamp_ns):
+def preview(stamp_ns):
     return PreviewFrame(stamp_ns, 1280, 720, b"")
 
 
-class Desk:
-    """A board with a linked agent, and a clock that the test turns."""
+class StoreRig:
+    """An ObjectStore with a mock agent, and a clock that the test advances."""
 
     def __init__(self):
-        self.now_s, self.agent, self.pictures = 0.0, mock.Mock(AgentLink), PreviewBuffer()
-        self.board = ObjectStore(self.agent, self.pictures, lambda: self.now_s)
+        self.now_s, self.agent, self.previews = 0.0, mock.Mock(AgentLink), PreviewBuffer()
+        self.store = ObjectStore(self.agent, self.previews, lambda: self.now_s)
         self.beat()
 
     def beat(self, *objects, after_s=0.5, **more):
         self.now_s += after_s
-        self.board.on_situation(AgentStatus(objects, **more))
+        self.store.on_agent_status(AgentStatus(objects, **more))
 
     def answered(self, prompt=CLICK, **more):
-        entry = self.board.ask(STAMP, prompt)
-        self.board.on_answer(report(entry.id, **more))
+        entry = self.store.ask(STAMP, prompt)
+        self.store.on_answer(report(entry.id, **more))
         return entry
 
     def shown(self, entry):
-        return describe(self.board, entry)
+        return describe(self.store, entry)
 
     def rows(self):
-        return list(csv.DictReader(io.StringIO(download(self.board, "csv"))))
+        return list(csv.DictReader(io.StringIO(download(self.store, "csv"))))
 
 
 @pytest.fixture
-def desk():
-    return Desk()
+def rig():
+    return StoreRig()
 
 
-def test_a_prompt_names_its_frame_and_waits_for_its_answer(desk):
-    entry = desk.board.ask(STAMP, Prompt(CLICK.point, text=" red\x00\ncar "))
-    desk.agent.prompt.assert_called_once_with(entry.id, STAMP, Prompt(CLICK.point, text="red car"))
-    assert desk.shown(entry)["mark"]["stamp"] == "1800000000123456789"
-    desk.beat(after_s=30)
-    assert desk.shown(entry)["headline"] == "No answer from the agent yet"
-    desk.board.on_answer(report(entry.id))
-    shown = desk.shown(entry)
+def test_a_prompt_names_its_frame_and_waits_for_its_answer(rig):
+    entry = rig.store.ask(STAMP, Prompt(CLICK.point, text=" red\x00\ncar "))
+    rig.agent.prompt.assert_called_once_with(entry.id, STAMP, Prompt(CLICK.point, text="red car"))
+    assert rig.shown(entry)["mark"]["stamp"] == "1800000000123456789"
+    rig.beat(after_s=30)
+    assert rig.shown(entry)["headline"] == "No answer from the agent yet"
+    rig.store.on_answer(report(entry.id))
+    shown = rig.shown(entry)
     assert (shown["degrees"], shown["error"]) == ("48.000000, 11.000000", "± 11 m")
 
 
 def test_two_consoles_never_replace_each_others_objects():
-    assert Desk().answered().id != Desk().answered().id
+    assert StoreRig().answered().id != StoreRig().answered().id
 
 
-def test_a_frame_without_a_stamp_is_not_sent_as_the_newest(desk):
-    assert "no stamps" in desk.shown(desk.board.ask(0, CLICK))["reason"]
-    desk.agent.prompt.assert_not_called()
+def test_a_frame_without_a_stamp_is_not_sent_as_the_newest(rig):
+    assert "no stamps" in rig.shown(rig.store.ask(0, CLICK))["reason"]
+    rig.agent.prompt.assert_not_called()
 
 
-def test_a_silent_agent_is_an_alarm_and_gets_no_prompts(desk):
-    entry = desk.answered()
+def test_a_silent_agent_is_an_alarm_and_gets_no_prompts(rig):
+    entry = rig.answered()
     problems = ("position: stale (/fix is published by nobody)", "use_sim_time is set")
-    desk.beat(report(entry.id, "tracked"), problems=problems)
-    assert overview(desk.board)["problems"] == [
+    rig.beat(report(entry.id, "tracked"), problems=problems)
+    assert overview(rig.store)["problems"] == [
         {"what": "Position: stale", "detail": "/fix is published by nobody"},
         {"what": "use_sim_time is set", "detail": ""},
     ]
-    desk.now_s += 5
-    assert overview(desk.board)["alarm"] == "Link to the agent lost 5 s ago"
-    assert desk.shown(entry)["note"] == "No link: last known position, 5 s old"
-    assert "no link" in desk.shown(desk.board.ask(STAMP, CLICK))["reason"]
+    rig.now_s += 5
+    assert overview(rig.store)["alarm"] == "Link to the agent lost 5 s ago"
+    assert rig.shown(entry)["note"] == "No link: last known position, 5 s old"
+    assert "no link" in rig.shown(rig.store.ask(STAMP, CLICK))["reason"]
     with pytest.raises(InputError, match="no link"):
-        desk.board.cancel(entry.number)
-    assert len(desk.agent.mock_calls) == 1
+        rig.store.cancel(entry.number)
+    assert len(rig.agent.mock_calls) == 1
 
 
 @pytest.mark.parametrize(
     ("velocity", "note"),
     [((0, 2), "north at 2.0"), ((-3, 4), "north-west at 5.0"), ((1, -0.1), "east at 1.0")],
 )
-def test_movement_is_told_by_the_compass(desk, velocity, note):
-    assert desk.shown(desk.answered(velocity_m_s=velocity))["note"] == f"Moving {note} m/s"
+def test_movement_is_told_by_the_compass(rig, velocity, note):
+    assert rig.shown(rig.answered(velocity_m_s=velocity))["note"] == f"Moving {note} m/s"
 
 
-def test_an_ambiguous_answer_has_no_position_until_one_is_chosen(desk):
-    desk.pictures.add(picture(STAMP))
-    desk.board.hold(STAMP)
+def test_an_ambiguous_answer_has_no_position_until_one_is_chosen(rig):
+    rig.previews.add(preview(STAMP))
+    rig.store.hold(STAMP)
     for later in range(1, 200):
-        desk.pictures.add(picture(STAMP + later * 10**9))
-    entry = desk.answered(Prompt(text="a car"), status=Status.AMBIGUOUS, candidates=SEVERAL)
-    assert entry.picture.stamp_ns == STAMP
-    assert not {"place", "degrees"} & set(desk.shown(entry))
-    assert desk.rows() == []
-    desk.board.choose(entry.number, 1)
-    desk.board.choose(entry.number, 0)  # a second viewer, a moment later
-    desk.agent.prompt.assert_called_with(entry.id, STAMP, Prompt(box=(20, 20, 29, 29)))
-    desk.board.on_answer(report(entry.id))
-    assert [(row["id"], row["number"]) for row in desk.rows()] == [("a car", "1")]
+        rig.previews.add(preview(STAMP + later * 10**9))
+    entry = rig.answered(Prompt(text="a car"), status=Status.AMBIGUOUS, candidates=SEVERAL)
+    assert entry.preview.stamp_ns == STAMP
+    assert not {"place", "degrees"} & set(rig.shown(entry))
+    assert rig.rows() == []
+    rig.store.choose(entry.number, 1)
+    rig.store.choose(entry.number, 0)  # a second viewer, a moment later
+    rig.agent.prompt.assert_called_with(entry.id, STAMP, Prompt(box=(20, 20, 29, 29)))
+    rig.store.on_answer(report(entry.id))
+    assert [(row["id"], row["number"]) for row in rig.rows()] == [("a car", "1")]
 
 
-def test_heartbeats_that_cross_an_answer_do_not_undo_it(desk):
-    entry = desk.answered()
-    desk.beat()
+def test_heartbeats_that_cross_an_answer_do_not_undo_it(rig):
+    entry = rig.answered()
+    rig.beat()
     assert entry.followed
-    desk.board.on_answer(report(entry.id, "cancelled"))
-    desk.beat(report(entry.id, "tracked"))
-    assert [row["state"] for row in desk.rows()] == ["cancelled"]
+    rig.store.on_answer(report(entry.id, "cancelled"))
+    rig.beat(report(entry.id, "tracked"))
+    assert [row["state"] for row in rig.rows()] == ["cancelled"]
 
 
-def test_a_lost_object_keeps_the_time_at_which_it_was_lost(desk):
-    entry = desk.answered()
-    desk.beat(report(entry.id, "tracked"))
+def test_a_lost_object_keeps_the_time_at_which_it_was_lost(rig):
+    entry = rig.answered()
+    rig.beat(report(entry.id, "tracked"))
     for later_s in 1, 150:
         lost = replace(report(entry.id, "lost"), stamp_ns=STAMP + later_s * 10**9)
-        desk.beat(lost, after_s=later_s)
-    assert desk.shown(entry)["note"] == "Last known position, 2 min old"
-    assert desk.rows()[0]["time"] == "2027-01-15T08:00:01.123+00:00"
+        rig.beat(lost, after_s=later_s)
+    assert rig.shown(entry)["note"] == "Last known position, 2 min old"
+    assert rig.rows()[0]["time"] == "2027-01-15T08:00:01.123+00:00"
 
 
-def test_answers_that_come_again_change_nothing(desk):
-    entry = desk.answered()
-    desk.board.rename(entry.number, "Walker")
-    desk.beat(report(entry.id, "tracked", lat=48.5))
-    desk.board.on_answer(report(entry.id))
-    assert [(row["id"], float(row["lat"])) for row in desk.rows()] == [("Walker", 48.5)]
+def test_answers_that_come_again_change_nothing(rig):
+    entry = rig.answered()
+    rig.store.rename(entry.number, "Walker")
+    rig.beat(report(entry.id, "tracked", lat=48.5))
+    rig.store.on_answer(report(entry.id))
+    assert [(row["id"], float(row["lat"])) for row in rig.rows()] == [("Walker", 48.5)]
 
 
 @pytest.mark.parametrize("heartbeat_first", [False, True])
-def test_a_restarted_agent_neither_loses_a_position_nor_takes_over_its_name(desk, heartbeat_first):
-    desk.board.on_answer(report("prompt-1"))
-    desk.board.rename(1, "Walker")
-    desk.beat(after_s=20)
+def test_a_restarted_agent_neither_loses_a_position_nor_takes_over_its_name(rig, heartbeat_first):
+    rig.store.on_answer(report("prompt-1"))
+    rig.store.rename(1, "Walker")
+    rig.beat(after_s=20)
     if heartbeat_first:
-        desk.beat(report("prompt-1", "tracked", lat=49))
-    desk.board.on_answer(report("prompt-1", lat=49))
-    assert [(row["id"], float(row["lat"]), row["state"]) for row in desk.rows()] == [
+        rig.beat(report("prompt-1", "tracked", lat=49))
+    rig.store.on_answer(report("prompt-1", lat=49))
+    assert [(row["id"], float(row["lat"]), row["state"]) for row in rig.rows()] == [
         ("Walker", 48, "ended"),
         ("Object 2", 49, "tracked"),
     ]
 
 
-def test_a_restarted_console_gives_the_objects_their_numbers_again(desk):
-    third = [desk.answered() for _ in range(3)][-1]
-    later = Desk()
+def test_a_restarted_console_gives_the_objects_their_numbers_again(rig):
+    third = [rig.answered() for _ in range(3)][-1]
+    later = StoreRig()
     later.beat(report(third.id, "tracked"))
-    later.board.on_answer(report(third.id))
+    later.store.on_answer(report(third.id))
     later.answered()
-    assert list(later.board.entries) == [3, 4]
+    assert list(later.store.entries) == [3, 4]
 
 
-def test_removing_can_be_undone_and_leaves_nothing_followed_unseen(desk):
-    entry = desk.board.ask(STAMP, CLICK)
-    desk.board.remove(entry.number)
-    desk.board.on_answer(report(entry.id))
-    desk.agent.cancel.assert_called_once_with(entry.id)
-    assert (desk.rows(), overview(desk.board)["removed"]) == ([], 1)
-    desk.board.restore()
-    assert len(desk.rows()) == 1
+def test_removing_can_be_undone_and_leaves_nothing_followed_unseen(rig):
+    entry = rig.store.ask(STAMP, CLICK)
+    rig.store.remove(entry.number)
+    rig.store.on_answer(report(entry.id))
+    rig.agent.cancel.assert_called_once_with(entry.id)
+    assert (rig.rows(), overview(rig.store)["removed"]) == ([], 1)
+    rig.store.restore()
+    assert len(rig.rows()) == 1
 
 
-def test_refusals_do_not_pile_up_or_push_positions_out(desk):
-    kept = desk.answered()
+def test_refusals_do_not_pile_up_or_push_positions_out(rig):
+    kept = rig.answered()
     for number in range(500):
-        desk.board.on_answer(replace(report(f"bad-{number}"), fix=Fix.refused("empty")))
-    assert len(desk.board.entries) == 21
-    assert desk.board.entries[1] is kept
+        rig.store.on_answer(replace(report(f"bad-{number}"), fix=Fix.refused("empty")))
+    assert len(rig.store.entries) == 21
+    assert rig.store.entries[1] is kept
 
 
-def test_names_stay_text_in_every_download(desk):
+def test_names_stay_text_in_every_download(rig):
     name = '=HYPERLINK("x") <b>Müller</b>'
-    desk.board.rename(desk.answered().number, name)
-    (row,) = desk.rows()
+    rig.store.rename(rig.answered().number, name)
+    (row,) = rig.rows()
     assert (row["id"], row["time"]) == (f"'{name}", "2027-01-15T08:00:00.123+00:00")
-    assert json.loads(download(desk.board, "geojson"))["features"][0]["properties"]["id"] == name
-    kml = ElementTree.fromstring(download(desk.board, "kml"))
+    assert json.loads(download(rig.store, "geojson"))["features"][0]["properties"]["id"] == name
+    kml = ElementTree.fromstring(download(rig.store, "kml"))
     assert "<b>" not in kml.findtext(".//{*}Placemark/{*}name")
 
 
 def test_a_slow_viewer_gets_the_newest_picture_and_no_backlog():
     async def watch():
-        pictures = PreviewBuffer()
-        assert not pictures.watched
-        assert await pictures.after(None, wait_s=0) is None
-        assert pictures.watched
+        previews = PreviewBuffer()
+        assert not previews.watched
+        assert await previews.after(None, wait_s=0) is None
+        assert previews.watched
         for stamp_ns in range(1, 100):
-            pictures.add(picture(stamp_ns))
-        assert (await pictures.after(1)).stamp_ns == 99
-        asyncio.get_running_loop().call_soon(pictures.add, picture(5))  # a bag starts over
-        assert (await pictures.after(99)).stamp_ns == 5
+            previews.add(preview(stamp_ns))
+        assert (await previews.after(1)).stamp_ns == 99
+        asyncio.get_running_loop().call_soon(previews.add, preview(5))  # a bag starts over
+        assert (await previews.after(99)).stamp_ns == 5
 
     asyncio.run(watch())
 

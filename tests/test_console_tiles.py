@@ -6,7 +6,7 @@ import pyproj
 import pytest
 import rasterio
 
-from mopt_ros.console.tiles import Tiles
+from mopt_ros.console.tiles import TileRenderer
 from mopt_ros.maps.satellite import SatelliteMap
 
 
@@ -18,7 +18,7 @@ def map_with_a_red_spot(path, lat, lon, epsg):
     transform = rasterio.Affine(0.5, 0, east - 250, 0, -0.5, north + 150)
     with rasterio.open(path, "w", "GTiff", 800, 800, 3, epsg, transform, "uint8") as file:
         file.write(pixels)
-    return Tiles(SatelliteMap(path))
+    return TileRenderer(SatelliteMap(path))
 
 
 def web_mercator(lat, lon, zoom):

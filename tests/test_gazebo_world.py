@@ -76,17 +76,17 @@ def test_gazebo_shows_the_map_where_its_own_sensors_say_it_is(discs, tmp_path):
     assert world(discs, "--path", path, "-o", folder, "--altitude", 40, *options.split()) == 0
     images, fixes, attitudes = [], [], []
     with running(folder, GAZEBO) as server:
-        for topic, heard in (("navsat", fixes), ("imu", attitudes), ("camera/image", images)):
-            server.listen(f"/drone/{topic}", heard.append)
-        server.set_off()
+        for topic, received in (("navsat", fixes), ("imu", attitudes), ("camera/image", images)):
+            server.listen(f"/drone/{topic}", received.append)
+        server.start_flight()
         for time_s in (4, 34):
             server.run_to(time_s)
-            for heard in (fixes, attitudes):
-                server.wait("telemetry", lambda h=heard, t=time_s: h and stamp_of(h[-1]) >= t)
+            for received in (fixes, attitudes):
+                server.wait("telemetry", lambda h=received, t=time_s: h and stamp_of(h[-1]) >= t)
         server.wait("the frames", lambda: images and stamp_of(images[-1]) >= 32)
 
-    def at(heard, time_s):
-        return next(each for each in heard if stamp_of(each) == time_s)
+    def at(received, time_s):
+        return next(each for each in received if stamp_of(each) == time_s)
 
     def offset(fix, lat, lon):
         bearing_deg, _, distance_m = GEOD.inv(fix["longitudeDeg"], fix["latitudeDeg"], lon, lat)

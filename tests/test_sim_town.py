@@ -17,19 +17,19 @@ def test_a_seed_fixes_the_town_and_its_pictures() -> None:
     first, again, other = (Town.generate(seed, 120) for seed in (5, 5, 6))
     flight = Flight(first, height_m=40)
     view = flight.camera.resized(160, 90), flight.pose(3)
-    pictures = [Renderer(town).render(*view).image for town in (first, again, other)]
-    assert np.array_equal(pictures[0], pictures[1])
-    assert not np.array_equal(pictures[0], pictures[2])
+    images = [Renderer(town).render(*view).image for town in (first, again, other)]
+    assert np.array_equal(images[0], images[1])
+    assert not np.array_equal(images[0], images[2])
 
 
 def test_objects_are_numbered_and_lie_in_the_square(town: Town) -> None:
-    assert [thing.id for thing in town.objects] == list(range(1, len(town.objects) + 1))
-    assert max(np.abs(thing.outline_m).max() for thing in town.objects) <= 240
+    assert [one.id for one in town.objects] == list(range(1, len(town.objects) + 1))
+    assert max(np.abs(one.outline_m).max() for one in town.objects) <= 240
 
 
 def test_what_moves_is_not_on_the_map(town: Town) -> None:
-    mapped = {thing.kind for thing in town.objects if thing.on_map}
-    unmapped = {thing.kind for thing in town.objects if not thing.on_map}
+    mapped = {one.kind for one in town.objects if one.on_map}
+    unmapped = {one.kind for one in town.objects if not one.on_map}
     assert {"house", "tree", "tennis court", "swimming pool", "warehouse"} <= mapped
     assert {"car", "truck", "person"} <= unmapped - mapped
 
@@ -57,10 +57,10 @@ def test_the_flight_is_a_closed_loop_that_looks_at_the_town(town: Town) -> None:
 def test_telemetry_errs_like_a_consumer_drone(town: Town, seed: int) -> None:
     flight = Flight(town, seed)
     for time_s in (0, 20, 300):
-        pose, told = flight.pose(time_s), flight.telemetry(time_s)
+        pose, telemetry = flight.pose(time_s), flight.telemetry(time_s)
         yaw_deg, pitch_deg, _ = angles_from_rotation(pose.enu_from_optical)
-        position_m = town.frame.to_local(told.lat, told.lon)
+        position_m = town.frame.to_local(telemetry.lat, telemetry.lon)
         assert 1.5 < np.linalg.norm(position_m - pose.position_m[:2]) < 4.5
-        assert 1.5 < abs(told.height_m - pose.position_m[2]) < 3.5
-        assert 4.9 < abs((told.yaw_deg - yaw_deg + 180) % 360 - 180) < 8.1
-        assert 0.2 < abs(told.pitch_deg - pitch_deg) < 1.6
+        assert 1.5 < abs(telemetry.height_m - pose.position_m[2]) < 3.5
+        assert 4.9 < abs((telemetry.yaw_deg - yaw_deg + 180) % 360 - 180) < 8.1
+        assert 0.2 < abs(telemetry.pitch_deg - pitch_deg) < 1.6

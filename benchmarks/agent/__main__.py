@@ -37,8 +37,8 @@ def main() -> int:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         orbit = Orbit(folder)
-        things = orbit.things
-        single_m = flight.single_frame_errors_m(orbit, things)
+        targets = orbit.targets
+        single_m = flight.single_frame_errors_m(orbit, targets)
         rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
         stack.callback(rclpy.shutdown)
         namespace = f"/mopt_bench_{os.getpid()}"
@@ -54,8 +54,8 @@ def main() -> int:
         wait_until("the first match", lambda: station.state.camera_matched, 120)
         gc.freeze()
         checks = itertools.chain(
-            flight.lap(station, orbit, things, single_m),
-            flight.clicks(station),
+            flight.lap(station, orbit, targets, single_m),
+            flight.clicks(station, orbit),
             faults(station, orbit),
             flight.long_flight(station, agent.pid) if long else (),
         )

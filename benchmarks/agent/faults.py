@@ -1,4 +1,4 @@
-"""Things that go wrong in flight. The agent must say so, and work again afterwards."""
+"""Fault injection: the agent must report each fault, and work again afterwards."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def _truncated(messages: Messages) -> None:
     del messages["image"].data[1000:]
 
 
-_SPOILERS: dict[str, tuple[Callable[[Messages], object], str]] = {
+_FAULTS: dict[str, tuple[Callable[[Messages], object], str]] = {
     "the camera stops and returns": (lambda messages: messages.pop("image"), "camera: stale"),
     "GNSS drops": (_without_gnss, "position:"),
     "NaN telemetry": (_not_numbers, "attitude:"),
@@ -41,28 +41,28 @@ _SPOILERS: dict[str, tuple[Callable[[Messages], object], str]] = {
 
 
 def faults(station: Station, orbit: Orbit) -> Iterator[Check]:
-    """One after another, in one flight."""
+    """Injects the faults one after another, in one flight."""
 
-    def said(words: str) -> str:
+    def reported(words: str) -> str:
         found = wait_until(
             words, lambda: [one for one in station.state.problems if words in one], 10
         )
         return str(found[0])
 
-    def spoilt(spoil: Callable[[Messages], object], words: str) -> str:
-        station.spoil = spoil
+    def injected(inject: Callable[[Messages], object], words: str) -> str:
+        station.inject = inject
         try:
-            return said(words)
+            return reported(words)
         finally:
             time.sleep(1)
-            station.spoil = lambda _: None
+            station.inject = lambda _: None
 
     def jump_back() -> str:
         station.clock_offset_s -= 600
-        return said("jumped back")
+        return reported("jumped back")
 
     causes: dict[str, Callable[[], str]] = {
-        name: partial(spoilt, *one) for name, one in _SPOILERS.items()
+        name: partial(injected, *one) for name, one in _FAULTS.items()
     }
     causes |= {
         "time jumps back": jump_back,
@@ -105,7 +105,7 @@ def _recover(station: Station, orbit: Orbit) -> None:
     )
     index, stamp = station.sent[-2]
     rendering = orbit.rendering(index)
-    house = next(one for one in orbit.things if one.name.startswith("house"))
+    house = next(one for one in orbit.targets if one.name.startswith("house"))
     fix, _ = station.ask("check", Prompt(box=rendering.box_of(house.id)), stamp)
     station.cancel("check")
     if fix.status != fix.MATCHED or house.truth.error_m(fix_from_message(fix)) > 5:

@@ -1,4 +1,4 @@
-"""Plays the aircraft and the operator."""
+"""The benchmark's node, which stands in for the aircraft and the operator."""
 
 from __future__ import annotations
 
@@ -32,10 +32,10 @@ _SENSORS = {
 
 
 class Station:
-    """Publishes raw frames at RATE_HZ, lap after lap, and keeps what the agent says."""
+    """Publishes raw frames at RATE_HZ, sends prompts, and records the agent's messages."""
 
     def __init__(self, node: Node, orbit: Orbit) -> None:
-        self.spoil: Callable[[Messages], object] = lambda _: None
+        self.inject: Callable[[Messages], object] = lambda _: None
         """Changes or removes a frame's messages, by topic, before they are sent."""
         self.clock_offset_s = 0.0
         self.sent: deque[tuple[int, Any]] = deque(maxlen=20_000)
@@ -61,17 +61,17 @@ class Station:
             thread.start()
 
     def close(self) -> None:
-        """Lands."""
+        """Stops both threads."""
         self._closing = True
         for thread in self._threads:
             thread.join()
 
     def send(self, name: str, prompt: Prompt, stamp: Any = None) -> None:
-        """About the newest frame, unless a stamp is given."""
+        """Publishes a prompt about the frame with this stamp, or else the newest."""
         self.prompts.publish(prompt_message(prompt, name, stamp))
 
     def ask(self, name: str, prompt: Prompt, stamp: Any = None) -> tuple[msg.ObjectFix, float]:
-        """The first answer, and the seconds that it took."""
+        """Sends a prompt, and gives its first answer and the seconds that it took."""
         before, started = len(self.answers), time.time()
         self.send(name, prompt, stamp)
         arrival, fix = wait_until(
@@ -84,7 +84,7 @@ class Station:
         return fix, arrival - started
 
     def cancel(self, name: str) -> None:
-        """Stops the following of an object."""
+        """Stops the tracking of an object."""
         self._cancel.publish(String(data=name))
 
     def _on_fix(self, fix: msg.ObjectFix) -> None:
@@ -106,7 +106,7 @@ class Station:
             messages = self._messages(index)
             time.sleep(max(0, due - time.monotonic()))
             stamp = Time(seconds=time.time() + self.clock_offset_s).to_msg()
-            self.spoil(messages)
+            self.inject(messages)
             for topic, message in messages.items():
                 if hasattr(message, "header"):
                     message.header = Header(stamp=stamp, frame_id="camera")
@@ -115,16 +115,16 @@ class Station:
             index, due = index + 1, max(due + 1 / RATE_HZ, time.monotonic() - 0.1)
 
     def _messages(self, index: int) -> Messages:
-        camera, told = self._orbit.camera, self._orbit.telemetry(index)
+        camera, telemetry = self._orbit.camera, self._orbit.telemetry(index)
         image = Image(
             encoding="rgb8", width=camera.width, height=camera.height, step=3 * camera.width
         )
         image.data.frombytes(self._orbit.images[index % self._orbit.lap].data.cast("B"))
-        angles = (told.yaw_deg or 0, told.pitch_deg or 0, told.roll_deg or 0)
+        angles = (telemetry.yaw_deg or 0, telemetry.pitch_deg or 0, telemetry.roll_deg or 0)
         return {
             "camera_info": camera_message(camera, Header()),
-            "position": navsat_message(Header(), told.lat, told.lon),
+            "position": navsat_message(Header(), telemetry.lat, telemetry.lon),
             "attitude": attitude_message(Header(), *angles),
-            "height": Float64(data=told.height_m),
+            "height": Float64(data=telemetry.height_m),
             "image": image,
         }

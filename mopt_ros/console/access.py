@@ -1,4 +1,4 @@
-"""Who may use the console: nobody from another site, and with a token only those who have it."""
+"""Access control for the console: same-origin checks, and a login by token."""
 
 from __future__ import annotations
 
@@ -47,14 +47,14 @@ def check_token(host: str, token: str) -> None:
         raise InputError(f"{TOKEN_VARIABLE} needs {MIN_TOKEN_CHARACTERS} characters or more")
 
 
-class Guard:
-    """Stands before the whole application, its WebSocket and static files included."""
+class AccessMiddleware:
+    """ASGI middleware that guards the whole application, WebSocket and static files included."""
 
     def __init__(self, app: ASGIApp, token: str) -> None:
         self.app = app
-        self._proof = _proof(token) if token else ""
+        self._token_digest = _digest(token) if token else ""
         # Cookies ignore ports, so two consoles on one machine need a name each.
-        self._cookie = f"mopt_console_{_proof(self._proof)[:8]}"
+        self._cookie = f"mopt_console_{_digest(self._token_digest)[:8]}"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Pass a request on, or refuse it."""
@@ -80,7 +80,7 @@ class Guard:
         headers = connection.headers
         host = headers.get("host", "").lower()
         # A site can point its own name at this machine. It then still lacks the token's cookie.
-        if not self._proof and not _is_loopback(re.sub(r":\d+$", "", host).strip("[]")):
+        if not self._token_digest and not _is_loopback(re.sub(r":\d+$", "", host).strip("[]")):
             return "Without a token, the console answers only to localhost and loopback addresses."
         origin = headers.get("origin", f"http://{host}").lower()
         link = connection.scope["path"] == "/" and headers.get("sec-fetch-dest") == "document"
@@ -89,8 +89,10 @@ class Guard:
             return "Other sites cannot use the console."
         return ""
 
-    def _admits(self, proof: str) -> bool:
-        return not self._proof or hmac.compare_digest(proof.encode(), self._proof.encode())
+    def _admits(self, digest: str) -> bool:
+        return not self._token_digest or hmac.compare_digest(
+            digest.encode(), self._token_digest.encode()
+        )
 
     async def _log_in(self, scope: Scope, receive: Receive) -> Response:
         request = Request(scope, receive)
@@ -102,15 +104,17 @@ class Guard:
             if len(form) > _MAX_FORM_BYTES:
                 return PlainTextResponse("That is too long for a token.", 413)
         token = parse_qs(form.decode(errors="replace")).get("token", [""])[0].strip()
-        if not self._admits(_proof(token)):
+        if not self._admits(_digest(token)):
             return HTMLResponse(_FORM.format("That is not the token. Try again."), 401)
         response = RedirectResponse("/", 303)
-        response.set_cookie(self._cookie, self._proof, _REMEMBERED_S, httponly=True, samesite="lax")
+        response.set_cookie(
+            self._cookie, self._token_digest, _REMEMBERED_S, httponly=True, samesite="lax"
+        )
         return response
 
 
-def _proof(token: str) -> str:
-    """What the cookie holds. It outlives a restart, so that an open page can reconnect."""
+def _digest(token: str) -> str:
+    """The token's SHA-256, which the cookie holds. It outlives a restart, so pages reconnect."""
     return hashlib.sha256(f"mopt console {token}".encode(errors="replace")).hexdigest()
 
 

@@ -1,4 +1,4 @@
-"""A place as the text that teams read out and paste."""
+"""Formats a position as decimal degrees or UTM."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What the console hears from the agent, and what it can say to it."""
+"""The data that the console receives from the agent, and its interface for requests."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from mopt_ros.locate.prompt import Prompt
 
 @dataclass(frozen=True)
 class ObjectReport:
-    """One object as of one frame."""
+    """One object's fix and tracking state in one frame."""
 
     id: str
     stamp_ns: int
@@ -23,7 +23,7 @@ class ObjectReport:
 
 @dataclass(frozen=True)
 class AgentStatus:
-    """The agent's heartbeat."""
+    """The agent's heartbeat: its objects, its problems and the camera's position."""
 
     objects: tuple[ObjectReport, ...] = ()
     problems: tuple[str, ...] = ()
@@ -37,7 +37,7 @@ class AgentStatus:
 
 @dataclass(frozen=True)
 class PreviewFrame:
-    """A frame made small. Its size, and its objects' pixels, are those of the camera's image."""
+    """A downscaled JPEG frame. Its size and its objects' pixels are the full image's."""
 
     stamp_ns: int
     width: int
@@ -47,7 +47,7 @@ class PreviewFrame:
 
 
 class AgentLink(Protocol):
-    """None of these waits for the agent."""
+    """The console's requests to the agent. None of them blocks."""
 
     def prompt(self, object_id: str, stamp_ns: int, prompt: Prompt) -> None:
         """Ask about the frame with this stamp."""

@@ -1,4 +1,4 @@
-"""One viewer's page. `web/` draws it; this side feeds it and carries out what the operator does."""
+"""The server side of one viewer's page: sends state to `web/`, and handles its events."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ from typing import Annotated, Any
 from nicegui import events, ui
 from pydantic import Field, FiniteFloat, ValidationError, validate_call
 
-from mopt_ros.console.scene import describe, overview
 from mopt_ros.console.store import ObjectStore
-from mopt_ros.console.tiles import Tiles
+from mopt_ros.console.tiles import TileRenderer
+from mopt_ros.console.view_model import describe, overview
 from mopt_ros.errors import InputError
 from mopt_ros.locate.prompt import Prompt
 
@@ -26,13 +26,13 @@ _Stamp = Annotated[int, Field(ge=0, lt=2**31 * 10**9)]
 class Page(
     ui.element,
     component="web/console.js",
-    dependencies=["web/chart.js", "web/objects.js", "web/picture.js"],
+    dependencies=["web/map_view.js", "web/objects.js", "web/picture.js"],
 ):
-    """The picture, the map and the list."""
+    """The NiceGUI element with the live picture, the map and the list of objects."""
 
-    def __init__(self, board: ObjectStore, tiles: Tiles, tile_url: str) -> None:
+    def __init__(self, store: ObjectStore, tiles: TileRenderer, tile_url: str) -> None:
         super().__init__()
-        self._board, self._bounds = board, tiles.bounds
+        self._store, self._bounds = store, tiles.bounds
         self._asked: list[int] = []
         ui.add_css(_WEB / "console.css")
         with self:
@@ -44,11 +44,11 @@ class Page(
         actions: dict[str, Callable[..., None]] = {
             "ask": self._ask,
             "hold": self._hold,
-            "choose": board.choose,
-            "rename": board.rename,
-            "cancel": board.cancel,
-            "remove": board.remove,
-            "restore": board.restore,
+            "choose": store.choose,
+            "rename": store.rename,
+            "cancel": store.cancel,
+            "remove": store.remove,
+            "restore": store.restore,
         }
         for name, action in actions.items():
             self.on(name, _handler(action))
@@ -56,22 +56,22 @@ class Page(
     async def run(self) -> None:
         """Send what has changed, and no more until the browser has it: nothing queues up."""
         await self._map.initialized()
-        await self._tell("start", self._map.id, self._bounds)
-        board = self._board
+        await self._call_browser("start", self._map.id, self._bounds)
+        store = self._store
         sent: dict[Any, Any] = {}
         sent_s = 0.0
         while not self.is_deleted:
-            listed = (entry for entry in board.entries.values() if not entry.removed)
-            scene: dict[Any, Any] = {str(entry.number): describe(board, entry) for entry in listed}
-            scene |= {"overview": overview(board), "asked": self._asked[-1:]}
-            changes = {key: None for key in sent if key not in scene}
-            changes |= {key: value for key, value in scene.items() if sent.get(key) != value}
-            if changes or board.clock() - sent_s > _HEARTBEAT_S:
-                sent, sent_s = scene, board.clock()
-                await self._tell("show", changes)
+            listed = (entry for entry in store.entries.values() if not entry.removed)
+            state: dict[Any, Any] = {str(entry.number): describe(store, entry) for entry in listed}
+            state |= {"overview": overview(store), "asked": self._asked[-1:]}
+            changes = {key: None for key in sent if key not in state}
+            changes |= {key: value for key, value in state.items() if sent.get(key) != value}
+            if changes or store.clock() - sent_s > _HEARTBEAT_S:
+                sent, sent_s = state, store.clock()
+                await self._call_browser("show", changes)
             await asyncio.sleep(_REFRESH_S)
 
-    async def _tell(self, method: str, *arguments: Any) -> None:
+    async def _call_browser(self, method: str, *arguments: Any) -> None:
         # NiceGUI repeats what a broken link has lost, or else reloads the page.
         with suppress(TimeoutError):
             await self.run_method(method, *arguments, timeout=30)
@@ -83,10 +83,10 @@ class Page(
         point: tuple[FiniteFloat, FiniteFloat] | None = None,
         box: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat] | None = None,
     ) -> None:
-        self._asked = [self._board.ask(stamp, Prompt(point, box, text)).number]
+        self._asked = [self._store.ask(stamp, Prompt(point, box, text)).number]
 
     def _hold(self, stamp: _Stamp) -> None:
-        self._board.hold(stamp)
+        self._store.hold(stamp)
 
 
 def _handler(action: Callable[..., None]) -> Callable[[events.GenericEventArguments], None]:

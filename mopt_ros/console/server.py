@@ -17,13 +17,13 @@ import uvicorn
 from fastapi import FastAPI, Response
 from nicegui import ui
 
-from mopt_ros.console.access import Guard, check_token
+from mopt_ros.console.access import AccessMiddleware, check_token
 from mopt_ros.console.link import AgentLink, PreviewFrame
 from mopt_ros.console.page import Page
 from mopt_ros.console.preview import PreviewBuffer
-from mopt_ros.console.scene import caption, download
 from mopt_ros.console.store import ObjectStore
-from mopt_ros.console.tiles import Tiles
+from mopt_ros.console.tiles import TileRenderer
+from mopt_ros.console.view_model import caption, download
 from mopt_ros.errors import InputError, MapError, MoptError
 from mopt_ros.maps.satellite import SatelliteMap
 
@@ -37,16 +37,19 @@ _MEDIA_TYPES = {
 
 
 class Console:
-    """One to a process, as NiceGUI is. Other threads reach its parts through `soon`."""
+    """The console's web server, with its object store and preview buffer.
+
+    One to a process, as NiceGUI is. Other threads reach its parts through `call_soon`.
+    """
 
     def __init__(self, agent: AgentLink, satellite: SatelliteMap) -> None:
-        self.pictures = PreviewBuffer()
-        self.board = ObjectStore(agent, self.pictures)
-        self._tiles = Tiles(satellite)
+        self.previews = PreviewBuffer()
+        self.store = ObjectStore(agent, self.previews)
+        self._tiles = TileRenderer(satellite)
         self._loop = asyncio.new_event_loop()
 
-    def soon(self, method: Callable[[_T], None], value: _T) -> None:
-        """Call a method of the board or the pictures in the server's thread, without waiting."""
+    def call_soon(self, method: Callable[[_T], None], value: _T) -> None:
+        """Schedules a method of the store or the previews on the server's event loop."""
         self._loop.call_soon_threadsafe(method, value)
 
     @contextmanager
@@ -62,7 +65,7 @@ class Console:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         server = uvicorn.Server(
             uvicorn.Config(
-                Guard(self._application(), token),
+                AccessMiddleware(self._application(), token),
                 log_level="warning",
                 proxy_headers=False,
                 timeout_graceful_shutdown=3,
@@ -86,22 +89,24 @@ class Console:
         app = FastAPI(openapi_url=None)
         # Browsers keep tiles, and the next run may have another map.
         tile_url = f"/tiles/{secrets.token_hex(4)}/{{z}}/{{x}}/{{y}}"
-        painter = ThreadPoolExecutor(1)  # however many viewers pan, the agent keeps the other cores
+        tile_pool = ThreadPoolExecutor(
+            1
+        )  # however many viewers pan, the agent keeps the other cores
 
         @app.get("/picture")
-        async def live_picture(after: int | None = None) -> Response:
-            picture = await self.pictures.after(after)
-            return _picture_response(picture, self.pictures.age_s)
+        async def live_preview(after: int | None = None) -> Response:
+            preview = await self.previews.after(after)
+            return _preview_response(preview, self.previews.age_s)
 
         @app.get("/picture/{number}")
-        async def candidates_picture(number: int) -> Response:
-            entry = self.board.entries.get(number)
-            return _picture_response(entry.picture if entry else None)
+        async def candidates_preview(number: int) -> Response:
+            entry = self.store.entries.get(number)
+            return _preview_response(entry.preview if entry else None)
 
         @app.get(tile_url)
         async def tile(z: int, x: int, y: int) -> Response:
             try:
-                drawn = await self._loop.run_in_executor(painter, self._tiles.tile, z, x, y)
+                drawn = await self._loop.run_in_executor(tile_pool, self._tiles.tile, z, x, y)
             except MapError as error:
                 return Response(str(error), 500)
             if drawn is None:
@@ -112,11 +117,11 @@ class Console:
         async def objects(kind: Literal["csv", "geojson", "kml"]) -> Response:
             name = f"objects-{datetime.now(timezone.utc):%Y%m%d-%H%M%S}Z.{kind}"
             headers = _NO_STORE | {"Content-Disposition": f'attachment; filename="{name}"'}
-            return Response(download(self.board, kind), 200, headers, _MEDIA_TYPES[kind])
+            return Response(download(self.store, kind), 200, headers, _MEDIA_TYPES[kind])
 
         @ui.page("/")
         async def page() -> None:
-            await Page(self.board, self._tiles, tile_url).run()
+            await Page(self.store, self._tiles, tile_url).run()
 
         ui.run_with(
             app,
@@ -131,8 +136,8 @@ class Console:
         return app
 
 
-def _picture_response(picture: PreviewFrame | None, age_s: float = 0.0) -> Response:
-    if picture is None:
+def _preview_response(preview: PreviewFrame | None, age_s: float = 0.0) -> Response:
+    if preview is None:
         return Response(status_code=204, headers=_NO_STORE)
-    about = json.dumps(caption(picture) | {"age": round(age_s, 2)}, separators=(",", ":"))
-    return Response(picture.jpeg, 200, _NO_STORE | {"X-Caption": about}, "image/jpeg")
+    about = json.dumps(caption(preview) | {"age": round(age_s, 2)}, separators=(",", ":"))
+    return Response(preview.jpeg, 200, _NO_STORE | {"X-Caption": about}, "image/jpeg")

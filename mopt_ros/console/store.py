@@ -1,4 +1,4 @@
-"""The objects that all viewers share: asked for, answered, named, cancelled and removed."""
+"""The console's list of objects, which all viewers share."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _OWN_ID = re.compile(r"console-[0-9a-f]{8}-([1-9]\d{0,5})")
 
 @dataclass(eq=False)
 class StoredObject:
-    """One row of the list. Its number is what the operators call it."""
+    """One object of the list, with its prompt and latest report. Operators use its number."""
 
     number: int
     id: str
@@ -37,8 +37,8 @@ class StoredObject:
     """The frame's stamp and the prompt, until the answer comes."""
     first: ObjectReport | None = None
     latest: ObjectReport | None = None
-    picture: PreviewFrame | None = None
-    """To choose among candidates in."""
+    preview: PreviewFrame | None = None
+    """The frame in which the operator chooses among candidates."""
     followed: bool = False
     seen_s: float | None = None
     """When the agent last said that it saw the object."""
@@ -46,7 +46,7 @@ class StoredObject:
 
     @property
     def status(self) -> Status | None:
-        """None until the answer comes."""
+        """The latest fix's status; None until the answer comes."""
         return self.latest.fix.status if self.latest else None
 
     @property
@@ -56,35 +56,38 @@ class StoredObject:
 
 
 class ObjectStore:
-    """Keeps every position until the operator removes it, even if the agent restarts."""
+    """The objects that all viewers share, updated from the agent's answers and heartbeats.
+
+    Keeps every position until the operator removes it, even if the agent restarts.
+    """
 
     def __init__(
-        self, agent: AgentLink, pictures: PreviewBuffer, clock: Callable[[], float] = time.monotonic
+        self, agent: AgentLink, previews: PreviewBuffer, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        self._agent, self._pictures, self.clock = agent, pictures, clock
+        self._agent, self._previews, self.clock = agent, previews, clock
         self.entries: dict[int, StoredObject] = {}
-        self.situation: AgentStatus | None = None
+        self.agent_status: AgentStatus | None = None
         self._by_id: dict[str, StoredObject] = {}
         self._answers: dict[ObjectReport, None] = {}
-        self._heard_s = -math.inf
+        self._heartbeat_s = -math.inf
         self._last_number = 0
         # The id of a followed object would replace it, so no other console may use ours.
         self._prefix = f"console-{secrets.token_hex(4)}"
 
     @property
     def silence_s(self) -> float:
-        """Since the agent's last heartbeat."""
-        return self.clock() - self._heard_s
+        """Seconds since the agent's last heartbeat."""
+        return self.clock() - self._heartbeat_s
 
     @property
     def linked(self) -> bool:
-        """Whether the agent is heard."""
+        """Whether a heartbeat has arrived within SILENCE_S."""
         return self.silence_s < SILENCE_S
 
     def ask(self, stamp_ns: int, prompt: Prompt) -> StoredObject:
         """Send a prompt about a frame that a viewer showed."""
         entry = self._add(f"{self._prefix}-{self._last_number + 1}", prompt.text)
-        entry.picture = self._pictures.near(stamp_ns)
+        entry.preview = self._previews.near(stamp_ns)
         self._send(entry, stamp_ns, replace(prompt, text=_plain(prompt.text)))
         return entry
 
@@ -98,12 +101,12 @@ class ObjectStore:
             self._send(entry, report.stamp_ns, Prompt(box=box))
 
     def hold(self, stamp_ns: int) -> None:
-        """A viewer stays on this frame."""
-        self._pictures.hold(stamp_ns)
+        """Keeps a frame for later prompts, both here and in the agent."""
+        self._previews.hold(stamp_ns)
         self._agent.hold(stamp_ns)
 
     def rename(self, number: int, name: str) -> None:
-        """An empty name brings the prompt's words back."""
+        """Sets an object's name. An empty name brings the prompt's words back."""
         if len(name) > MAX_TEXT_CHARACTERS:
             raise InputError(f"a name has at most {MAX_TEXT_CHARACTERS} characters")
         if entry := self.entries.get(number):
@@ -126,7 +129,7 @@ class ObjectStore:
             entry.removed &= not entry.placed
 
     def on_answer(self, report: ObjectReport) -> None:
-        """A prompt's answer, or a change of an object's state."""
+        """Records a prompt's answer, or a change of an object's state."""
         if report in self._answers:
             return  # the agent repeats its answers whenever the link comes back
         self._answers[report] = None
@@ -145,16 +148,16 @@ class ObjectStore:
         self._update(entry, report)
         entry.changed_s = self.clock()
         if entry.status is not Status.AMBIGUOUS:
-            entry.picture = None
-        elif entry.picture is None:
-            entry.picture = self._pictures.near(report.stamp_ns)
+            entry.preview = None
+        elif entry.preview is None:
+            entry.preview = self._previews.near(report.stamp_ns)
         if entry.removed and entry.followed:
             self._agent.cancel(entry.id)
 
-    def on_situation(self, situation: AgentStatus) -> None:
-        """The agent's heartbeat, with the latest fix of all that it follows."""
-        self.situation, self._heard_s = situation, self.clock()
-        reports = {report.id: report for report in situation.objects}
+    def on_agent_status(self, agent_status: AgentStatus) -> None:
+        """Records a heartbeat, which has the latest fix of each tracked object."""
+        self.agent_status, self._heartbeat_s = agent_status, self.clock()
+        reports = {report.id: report for report in agent_status.objects}
         for entry in self.entries.values():
             if entry.followed and entry.id not in reports and self._settled(entry):
                 entry.followed = False

@@ -20,8 +20,8 @@ _CACHED = 1024  # about 20 MB
 _LOWEST_ZOOM = 8  # a tile is drawn as a plane, which at this zoom is true to a pixel
 
 
-class Tiles:
-    """Draws tiles on demand."""
+class TileRenderer:
+    """Renders Web Mercator tiles of a map on demand, with an LRU cache."""
 
     def __init__(self, satellite: SatelliteMap) -> None:
         self._map = satellite

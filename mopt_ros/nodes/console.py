@@ -13,7 +13,7 @@ from rclpy.node import Node
 
 from mopt_ros.errors import InputError, MoptError
 from mopt_ros.maps.satellite import SatelliteMap
-from mopt_ros.nodes.console_link import Feed, Requests
+from mopt_ros.nodes.console_link import AgentSubscriber, RequestPublisher
 from mopt_ros.nodes.settings import parse_flag
 from mopt_ros.ros.process import run_node
 from mopt_ros.ros.town_map import town_map
@@ -55,9 +55,9 @@ def _serve(node: Node) -> Iterator[None]:
     with ExitStack() as stack:
         path = settings["map"] or stack.enter_context(town_map())
         satellite = SatelliteMap(path, settings["map_crs"], settings["map_bands"])
-        console = Console(Requests(node), satellite)
+        console = Console(RequestPublisher(node), satellite)
         url = stack.enter_context(console.serving(settings["host"], int(settings["port"]), token))
-        Feed(node, console)
+        AgentSubscriber(node, console)
         node.get_logger().info(f"The console is at {url}")
         yield
 

@@ -1,4 +1,4 @@
-"""The console's side of the agent's topics."""
+"""The console node's publishers and subscriptions."""
 
 from __future__ import annotations
 
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from mopt_ros.console.server import Console
 
 
-class Requests:
-    """Publishes what the operator asks for."""
+class RequestPublisher:
+    """Publishes the operator's prompts, cancels and holds: the ROS `AgentLink`."""
 
     def __init__(self, node: Node) -> None:
         self._prompt = node.create_publisher(msg.Prompt, "prompt", qos.PROMPTS)
@@ -41,31 +41,33 @@ class Requests:
         self._hold.publish(_time(stamp_ns))
 
 
-class Feed:
-    """Hands the agent's messages to the console. It asks for previews only while they are seen."""
+class AgentSubscriber:
+    """Forwards the agent's topics to the console; previews only while someone watches."""
 
     def __init__(self, node: Node, console: Console) -> None:
         self._node, self._console = node, console
-        self._previews: Any = None
+        self._preview_subscription: Any = None
         node.create_subscription(msg.ObjectFix, "answer", self._on_answer, qos.ANSWERS)
         node.create_subscription(msg.AgentState, "state", self._on_state, qos.LATEST)
         node.create_timer(0.2, self._follow_viewers, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def _follow_viewers(self) -> None:
-        watched = self._console.pictures.watched
-        if watched and self._previews is None:
+        watched = self._console.previews.watched
+        if watched and self._preview_subscription is None:
             subscribe = self._node.create_subscription
-            self._previews = subscribe(msg.Preview, "preview", self._on_preview, qos.PREVIEW)
-        elif not watched and self._previews is not None:
-            self._node.destroy_subscription(self._previews)
-            self._previews = None
+            self._preview_subscription = subscribe(
+                msg.Preview, "preview", self._on_preview, qos.PREVIEW
+            )
+        elif not watched and self._preview_subscription is not None:
+            self._node.destroy_subscription(self._preview_subscription)
+            self._preview_subscription = None
 
     def _on_answer(self, message: msg.ObjectFix) -> None:
-        self._console.soon(self._console.board.on_answer, _report(message))
+        self._console.call_soon(self._console.store.on_answer, _report(message))
 
     def _on_state(self, message: msg.AgentState) -> None:
         camera, heading = message.camera, message.heading_deg
-        situation = AgentStatus(
+        agent_status = AgentStatus(
             objects=tuple(map(_report, message.objects)),
             problems=tuple(message.problems),
             camera=None if math.isnan(camera.latitude) else (camera.latitude, camera.longitude),
@@ -74,14 +76,14 @@ class Feed:
             footprint=tuple((corner.latitude, corner.longitude) for corner in message.footprint),
             simulated=message.simulated,
         )
-        self._console.soon(self._console.board.on_situation, situation)
+        self._console.call_soon(self._console.store.on_agent_status, agent_status)
 
     def _on_preview(self, message: msg.Preview) -> None:
         stamp_ns, objects = _nanoseconds(message.header.stamp), tuple(map(_report, message.objects))
-        picture = PreviewFrame(
+        preview = PreviewFrame(
             stamp_ns, message.width, message.height, bytes(message.jpeg), objects
         )
-        self._console.soon(self._console.pictures.add, picture)
+        self._console.call_soon(self._console.previews.add, preview)
 
 
 def _report(message: msg.ObjectFix) -> ObjectReport:

@@ -1,4 +1,4 @@
-"""Prompt messages to prompts, and fixes to messages."""
+"""Converts prompts, fixes and the agent's state to and from ROS messages."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ def prompt_message(prompt: Prompt, object_id: str, stamp: Any = None) -> msg.Pro
 
 
 def prompt_from_message(message: msg.Prompt) -> Prompt:
-    """InputError for what is wrong whatever the frame."""
+    """Converts a Prompt message. Raises InputError if it is malformed."""
     point, box = tuple(message.point), tuple(message.box)
     if len(message.id) > MAX_ID_CHARACTERS:
         raise InputError(f"an id has at most {MAX_ID_CHARACTERS} characters")
@@ -62,14 +62,14 @@ def shown_size(message: msg.Prompt) -> tuple[float, float] | None:
 
 
 def header_of(capture: Capture) -> Header:
-    """The frame's. A frame without a stamp is named by its arrival."""
+    """The frame's header. A frame without a stamp gets its arrival time."""
     if capture.stamp_s:
         return capture.header
     return Header(stamp=Time(seconds=capture.time_s).to_msg(), frame_id=capture.header.frame_id)
 
 
 def fix_message(update: Update, header: Header, *, simulated: bool) -> msg.ObjectFix:
-    """The whole answer."""
+    """Converts a tracker's update to an ObjectFix message."""
     fix = update.fix
     return msg.ObjectFix(
         header=header,
@@ -96,7 +96,7 @@ def fix_message(update: Update, header: Header, *, simulated: bool) -> msg.Objec
 
 
 def fix_from_message(message: msg.ObjectFix) -> Fix:
-    """The fix that `fix_message` was given."""
+    """Converts an ObjectFix message: the inverse of `fix_message`."""
     return Fix(
         Status(message.status),
         message.reason,
@@ -113,16 +113,16 @@ def fix_from_message(message: msg.ObjectFix) -> Fix:
     )
 
 
-def state_message(header: Header, carried: PropagatedPose | None) -> msg.AgentState:
-    """With the camera's place and footprint, if it has a view."""
+def state_message(header: Header, propagated: PropagatedPose | None) -> msg.AgentState:
+    """An AgentState with the camera's position, heading and footprint, if its pose is known."""
     state = msg.AgentState(header=header, camera=_position_message(None), heading_deg=math.nan)
-    if carried is None:
+    if propagated is None:
         return state
-    view = carried.prior.view
+    view = propagated.prior.view
     position_m, rotation = view.pose.position_m, view.pose.enu_from_optical
-    estimate = Estimate(position_m[:2], carried.prior.covariance[:2, :2])
+    estimate = Estimate(position_m[:2], propagated.prior.covariance[:2, :2])
     state.camera = _position_message(position_of(view, estimate, float(position_m[2])))
-    state.camera_matched = carried.is_close
+    state.camera_matched = propagated.is_close
     # The line of sight and the picture's top together: one of them always has a heading.
     east, north, _ = rotation[:, 2] - rotation[:, 1]
     state.heading_deg = math.degrees(math.atan2(east, north)) % 360
@@ -189,5 +189,5 @@ def _float(value: float | None) -> float:
 
 
 def _floats(values: Iterable[float]) -> list[float]:
-    """An int or a NumPy float32 in a float field makes rclpy abort the process."""
+    """Casts to float: an int or a NumPy float32 in a float field makes rclpy abort."""
     return [float(value) for value in values]

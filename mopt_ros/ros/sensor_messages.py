@@ -24,7 +24,7 @@ def navsat_message(
     lon: float | None,
     covariance_m2: tuple[float, float, float] | None = None,
 ) -> NavSatFix:
-    """A place, or "no fix" without one. Its altitude is NaN, which means unknown."""
+    """A NavSatFix, with the status "no fix" if there is no position. Its altitude is NaN."""
     message = NavSatFix(header=header, latitude=math.nan, longitude=math.nan, altitude=math.nan)
     message.status.status = NavSatStatus.STATUS_NO_FIX
     if lat is not None and lon is not None:
@@ -38,7 +38,7 @@ def navsat_message(
 
 
 def attitude_message(header: Header, yaw_deg: float, pitch_deg: float, roll_deg: float) -> Imu:
-    """The attitude of a camera with Telemetry's angles."""
+    """An Imu with the camera's orientation (REP 103), from Telemetry's angles."""
     enu_from_flu = rotation_from_angles(yaw_deg, pitch_deg, roll_deg) @ _FLU_FROM_OPTICAL.T
     turn = cv2.Rodrigues(enu_from_flu)[0].ravel()
     half = float(np.linalg.norm(turn)) / 2

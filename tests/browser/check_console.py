@@ -18,7 +18,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from mopt_ros.console.coordinates import utm
 from mopt_ros.geometry.local_frame import distance_m
-from mopt_ros.sim.town.demo_prompts import questions
+from mopt_ros.sim.town.demo_prompts import choose_prompts
 
 expect.set_options(timeout=60_000)
 
@@ -140,19 +140,19 @@ def visit(browser, station):
 def test_a_click_a_box_and_words_are_about_the_frozen_frame_however_late(visit, station):
     operator = visit()
     stamp = operator.freeze()
-    click, box, words = questions(station.town, station.camera.views[stamp])
+    click, box, words = choose_prompts(station.town, station.camera.views[stamp])
     station.wait(lambda: max(station.camera.views) > stamp + 6e9)  # the agent keeps 5 s of frames
-    for question, action, *arguments in (
+    for case, action, *arguments in (
         (click, operator.click, click.prompt.point),
         (box, operator.drag, box.prompt.box[2:], box.prompt.box[:2]),
         (words, operator.describe, words.prompt.text),
     ):
         prompt, row = operator.sent(action, *arguments)
         assert nanoseconds(prompt.stamp) == stamp
-        assert list(prompt.point) == pytest.approx(question.prompt.point or [], abs=2)
-        assert list(prompt.box) == pytest.approx(question.prompt.box or [], abs=2)
-        assert prompt.text == question.prompt.text
-        assert distance_m(*operator.place(row), question.lat, question.lon) < 5
+        assert list(prompt.point) == pytest.approx(case.prompt.point or [], abs=2)
+        assert list(prompt.box) == pytest.approx(case.prompt.box or [], abs=2)
+        assert prompt.text == case.prompt.text
+        assert distance_m(*operator.place(row), case.lat, case.lon) < 5
     page = operator.page
     for drawn in ".stage .tag.matched", ".pin.matched", "path.error.matched":
         expect(page.locator(drawn)).to_have_count(3)
@@ -239,7 +239,7 @@ def test_fingers_zoom_tap_and_drag_on_a_tablet(visit, station):
     assert distance_m(*operator.place(row), *station.truth(stamp, (700, 330))) < 5
 
     operator.button("Whole picture").tap()
-    box = questions(station.town, station.camera.views[stamp])[1].prompt.box
+    box = choose_prompts(station.town, station.camera.views[stamp])[1].prompt.box
     operator.words.fill("the house")
     prompt, row = operator.sent(stroke, *([operator.on_screen(*at)] for at in (box[:2], box[2:])))
     assert (prompt.text, list(prompt.box)) == ("the house", pytest.approx(box, abs=2))

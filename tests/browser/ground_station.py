@@ -59,13 +59,16 @@ class Camera:
 
     @staticmethod
     def _shoot(flight, renderer, time_s):
-        view, told = renderer.render(flight.camera, flight.pose(time_s)), flight.telemetry(time_s)
-        angles = told.yaw_deg, told.pitch_deg, told.roll_deg
+        view, telemetry = (
+            renderer.render(flight.camera, flight.pose(time_s)),
+            flight.telemetry(time_s),
+        )
+        angles = telemetry.yaw_deg, telemetry.pitch_deg, telemetry.roll_deg
         return view, {
             "camera_info": sensor_messages.camera_message(flight.camera, Header()),
-            "position": sensor_messages.navsat_message(Header(), told.lat, told.lon),
+            "position": sensor_messages.navsat_message(Header(), telemetry.lat, telemetry.lon),
             "attitude": sensor_messages.attitude_message(Header(), *angles),
-            "height": Float64(data=told.height_m),
+            "height": Float64(data=telemetry.height_m),
             "image/compressed": sensor_messages.jpeg_message(view.image, Header()),
         }
 

@@ -1,12 +1,12 @@
-// The page's frame: the scene that page.py sends, the state of both links, and the three panes.
-import Chart from "chart";
+// The root component: the state that page.py sends, the status of both links, and the three panes.
+import MapView from "map_view";
 import Objects from "objects";
 import Picture from "picture";
 
 const SILENCE_MS = 4000;
 
 export default {
-  components: { Chart, Objects, LivePicture: Picture },
+  components: { MapView, Objects, LivePicture: Picture },
   emits: ["ask", "hold", "choose", "rename", "cancel", "remove", "restore"],
   template: `
     <main class="console" :class="{ offline: alarm }">
@@ -18,7 +18,7 @@ export default {
           {{ problems.length - 1 }} more<q-icon :name="unfolded ? 'expand_less' : 'expand_more'" />
         </button>
         <span v-if="overview.simulated" class="simulated">Simulated</span>
-        <button aria-label="Download" :disabled="cut || !objects.some((one) => one.place)">
+        <button aria-label="Download" :disabled="disconnected || !objects.some((one) => one.place)">
           <q-icon name="download" /><span class="roomy">Download</span>
           <q-menu auto-close class="downloads" :transition-duration="0">
             <a v-for="name in ['GeoJSON', 'KML', 'CSV']" :href="'/objects.' + name.toLowerCase()"
@@ -29,7 +29,7 @@ export default {
       <live-picture ref="picture" :objects="objects" :selected="selected" :choosing="choosing"
         :online="!alarm" @ask="$emit('ask', $event)" @hold="$emit('hold', $event)"
         @choose="$emit('choose', $event)" @leave="opened = null" />
-      <chart ref="chart" :objects="objects" :selected="selected" :aircraft="overview.aircraft"
+      <map-view ref="map" :objects="objects" :selected="selected" :aircraft="overview.aircraft"
         :online="!alarm" @select="selected = $event">
         <slot />
         <ul v-show="unfolded" class="problems">
@@ -37,17 +37,17 @@ export default {
             {{ what }} <small class="roomy">{{ detail }}</small>
           </li>
         </ul>
-      </chart>
+      </map-view>
       <objects :objects="objects" :selected="selected" :removed="overview.removed"
-        :online="!alarm" :served="!cut" @act="(name, values) => $emit(name, values)"
-        @open="opened = $event" @select="selected = $event; $refs.chart.reveal($event)" />
+        :online="!alarm" :served="!disconnected" @act="(name, values) => $emit(name, values)"
+        @open="opened = $event" @select="selected = $event; $refs.map.reveal($event)" />
     </main>`,
   data: () => ({
     byNumber: {},
     overview: { alarm: "Connecting…", problems: [] },
     selected: null,
     opened: null,
-    cut: false,
+    disconnected: false,
     unfolded: true,
   }),
   computed: {
@@ -55,7 +55,7 @@ export default {
       return Object.values(this.byNumber).reverse();
     },
     alarm() {
-      return this.cut ? "Link to the console lost. Reconnecting…" : this.overview.alarm;
+      return this.disconnected ? "Link to the console lost. Reconnecting…" : this.overview.alarm;
     },
     problems() {
       return this.alarm ? [] : this.overview.problems;
@@ -67,13 +67,15 @@ export default {
   },
   methods: {
     start(mapId, bounds) {
-      this.$refs.chart.start(getElement(mapId).map, bounds);
+      this.$refs.map.start(getElement(mapId).map, bounds);
       // NiceGUI reloads when connecting times out. Out of range, that would swap the last known
       // positions for the browser's error page.
-      const [niceguis] = window.socket.listeners("connect_error");
-      window.socket.off("connect_error", niceguis);
-      window.socket.on("connect_error", (error) => error.message === "timeout" || niceguis(error));
-      window.socket.on("disconnect", () => (this.cut = true));
+      const [defaultHandler] = window.socket.listeners("connect_error");
+      window.socket.off("connect_error", defaultHandler);
+      window.socket.on("connect_error", (error) => {
+        if (error.message !== "timeout") defaultHandler(error);
+      });
+      window.socket.on("disconnect", () => (this.disconnected = true));
       window.socket.io.timeout(8000);
     },
     show({ overview, asked, ...objects }) {
@@ -83,9 +85,9 @@ export default {
         if (object) this.byNumber[number] = Object.freeze(object);
         else delete this.byNumber[number];
       }
-      this.cut = false;
+      this.disconnected = false;
       clearTimeout(this.watchdog);
-      this.watchdog = setTimeout(() => (this.cut = true), SILENCE_MS);
+      this.watchdog = setTimeout(() => (this.disconnected = true), SILENCE_MS);
     },
   },
 };

@@ -34,9 +34,9 @@ export default {
         <canvas ref="canvas" v-show="frame" :data-stamp="frame?.stamp"
           :style="frame && placed([0, 0, frame.width, frame.height])" />
         <template v-for="{ object, box, point } in marks" :key="object.number">
-          <div v-if="box" class="box" :class="look(object)" :style="placed(box)" />
-          <div v-if="point && !tight(box)" class="spot" :class="look(object)" :style="placed(point)" />
-          <div class="tag" :class="look(object)" :style="tagged(box, point)">
+          <div v-if="box" class="box" :class="classes(object)" :style="placed(box)" />
+          <div v-if="point && !tight(box)" class="spot" :class="classes(object)" :style="placed(point)" />
+          <div class="tag" :class="classes(object)" :style="tagged(box, point)">
             <b>{{ object.number }}</b><span v-if="object.name">{{ object.name }}</span>
           </div>
         </template>
@@ -125,8 +125,8 @@ export default {
     },
     async "choosing.number"(number, before) {
       this.start = this.drag = null; // that finger was aimed at another picture
-      if (!before) this.behind = this.frame;
-      if (!number) return this.draw(this.behind);
+      if (!before) this.liveFrame = this.frame;
+      if (!number) return this.draw(this.liveFrame);
       while (this.choosing?.number === number && !this.candidates.length) {
         const frame = await fetchFrame(`/picture/${number}`).catch(() => null);
         if (this.choosing?.number !== number) break;
@@ -287,7 +287,7 @@ export default {
     tight(box) {
       return box && Math.min(box[2] - box[0], box[3] - box[1]) * this.view.scale < 48;
     },
-    look(object) {
+    classes(object) {
       return [object.status, { selected: object.number === this.selected }];
     },
     letter: (index) => String.fromCharCode(65 + index),

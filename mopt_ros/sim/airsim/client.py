@@ -23,19 +23,19 @@ _XYZW = ("x_val", "y_val", "z_val", "w_val")
 
 @dataclass(frozen=True, eq=False)
 class NedPose:
-    """Forward-right-down axes, in north-east-down metres from where the vehicle started."""
+    """A pose of forward-right-down axes, in north-east-down metres from the vehicle's start."""
 
     position_m: Array
-    turn: Rotation
+    rotation: Rotation
 
-    def within(self, parent: NedPose) -> NedPose:
-        """As seen from another pose."""
-        back = parent.turn.inv()
-        return NedPose(back.apply(self.position_m - parent.position_m), back * self.turn)
+    def relative_to(self, parent: NedPose) -> NedPose:
+        """This pose relative to `parent`."""
+        back = parent.rotation.inv()
+        return NedPose(back.apply(self.position_m - parent.position_m), back * self.rotation)
 
 
 class AirSimCamera:
-    """One camera of one vehicle. Every failure is an InputError."""
+    """An RPC client for one camera of one vehicle. Every failure is an InputError."""
 
     def __init__(self, host: str, port: int, vehicle: str, camera: str) -> None:
         self._where, self._vehicle, self._camera = f"AirSim at {host}:{port}", vehicle, camera
@@ -46,7 +46,7 @@ class AirSimCamera:
             raise InputError(f"cannot reach {self._where}: {error}") from error
 
     def close(self) -> None:
-        """Hang up."""
+        """Closes the connection."""
         self._socket.close()
 
     def home(self) -> tuple[float, float]:
@@ -62,14 +62,14 @@ class AirSimCamera:
         return _pose(info["pose"]["position"], info["pose"]["orientation"]), info["fov"]
 
     def place(self, pose: NedPose, hfov_deg: float) -> None:
-        """The pose is within whatever the camera is attached to."""
+        """Sets the camera's field of view, and its pose relative to what it is attached to."""
         position = dict(zip(_XYZW, map(float, pose.position_m), strict=False))
-        orientation = dict(zip(_XYZW, map(float, pose.turn.as_quat()), strict=True))
+        orientation = dict(zip(_XYZW, map(float, pose.rotation.as_quat()), strict=True))
         self._on_camera("simSetCameraPose", {"position": position, "orientation": orientation})
         self._on_camera("simSetCameraFov", float(hfov_deg))
 
-    def picture(self) -> tuple[Image, NedPose]:
-        """The scene, and the pose from which it was rendered."""
+    def capture(self) -> tuple[Image, NedPose]:
+        """Captures an RGB image, and gives the pose from which it was rendered."""
         request = {"camera_name": self._camera, "image_type": 0}
         request |= {"pixels_as_float": False, "compress": True}
         (reply,) = self._call("simGetImages", [request], self._vehicle, False)

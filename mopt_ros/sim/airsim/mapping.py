@@ -31,13 +31,13 @@ _DOWN = Rotation.from_euler("y", -90, degrees=True)
 def write_airsim_map(
     camera: AirSimCamera, path: Path, side_m: float, resolution_m: float, height_m: float
 ) -> None:
-    """A square around the vehicle's start, true at that level. Puts the camera back."""
+    """Maps a square around the vehicle's start, true at that level; restores the camera."""
     if not all(0 < value < math.inf for value in (side_m, resolution_m, height_m)):
         raise InputError("the size, the resolution and the height must be above 0")
     if not 64 <= (size := round(side_m / resolution_m)) <= MAX_SIDE_PX:
         raise InputError(f"the map would be {size} pixels wide; it can have 64 to {MAX_SIDE_PX}")
     grid = Grid.centred(LocalFrame(*camera.home()), np.zeros(2), side_m, size)
-    rows, columns = camera.picture()[0].shape[:2]
+    rows, columns = camera.capture()[0].shape[:2]
     step = int(min(rows, columns) * _USED_SHARE)
     hfov_deg = math.degrees(2 * math.atan(columns * grid.resolution_m / 2 / height_m))
     lens = Camera.from_hfov(columns, rows, hfov_deg)
@@ -57,16 +57,16 @@ def write_airsim_map(
                 tile = grid.part(left, top, window.width, window.height)
                 east_m, north_m = tile.corners_m().mean(axis=0)
                 above = NedPose(np.array([north_m, east_m, -height_m]), _DOWN)
-                camera.place(above.within(parent), hfov_deg)
-                camera.picture()  # the first after a move may be blurred or badly exposed
-                image = _laid_on(tile, lens, *camera.picture())
+                camera.place(above.relative_to(parent), hfov_deg)
+                camera.capture()  # the first after a move may be blurred or badly exposed
+                image = _laid_on(tile, lens, *camera.capture())
                 raster.write(image.transpose(2, 0, 1), window=window)
     finally:
-        camera.place(usual.within(parent), usual_hfov_deg)
+        camera.place(usual.relative_to(parent), usual_hfov_deg)
 
 
 def _laid_on(tile: Grid, lens: Camera, image: Image, seen_from: NedPose) -> Image:
-    turn = ENU_FROM_NED @ seen_from.turn.as_matrix() @ FRD_FROM_OPTICAL
+    turn = ENU_FROM_NED @ seen_from.rotation.as_matrix() @ FRD_FROM_OPTICAL
     pose = Pose(ENU_FROM_NED @ seen_from.position_m, turn)
     pixels = lens.ray_to_pixel(pose.world_to_optical(np.pad(tile.corners_m(), ((0, 0), (0, 1)))))
     if not lens.contains(pixels).all():

@@ -21,7 +21,7 @@ _DEPTH = 10  # ros_gz_bridge's
 
 
 class Bridge:
-    """Relays from Gazebo to ROS. `latest` has the last message sent on each ROS topic."""
+    """Relays Gazebo topics to ROS. `latest` has the last message sent on each ROS topic."""
 
     def __init__(self, node: Node, server: Server, config: Path) -> None:
         self.latest: dict[str, Any] = {}
@@ -32,7 +32,7 @@ class Bridge:
             self._publishers[topic] = node.create_publisher(kind, topic, _DEPTH)
             server.listen(entry["gz_topic_name"], partial(self._relay, topic, convert))
 
-    def is_heard(self) -> bool:
+    def has_subscribers(self) -> bool:
         """Whether every topic has a subscriber."""
         return all(each.get_subscription_count() for each in self._publishers.values())
 

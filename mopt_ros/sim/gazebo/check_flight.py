@@ -31,7 +31,7 @@ from mopt_ros.ros.messages import prompt_message
 from mopt_ros.sim.gazebo import verdict
 from mopt_ros.sim.gazebo.bridge_node import Bridge
 from mopt_ros.sim.gazebo.drone import Drone
-from mopt_ros.sim.gazebo.prompts import SurveyedPrompt, draw_questions
+from mopt_ros.sim.gazebo.prompts import SurveyedPrompt, sample_prompts
 from mopt_ros.sim.gazebo.route import Route
 from mopt_ros.sim.gazebo.server import Message, pixels, running, stamp_of
 from mopt_ros.sim.gazebo.survey import LABELS_TOPIC, choose_targets, measure_places, write_skins
@@ -51,7 +51,7 @@ _PROMPTS_OF_A_KIND = 2
 
 
 class GazeboFlight:
-    """Gazebo, the bridge and an agent. The world stands still while the agent thinks."""
+    """One flight: Gazebo, the bridge and an agent. The world pauses during prompts."""
 
     def __init__(self, folder: Path, gazebo: Path | None, stack: ExitStack) -> None:
         namespace = f"/mopt_sim_{os.getpid()}_{folder.name}"
@@ -77,10 +77,10 @@ class GazeboFlight:
         self._bridge = Bridge(node, self._server, _CONFIG / "gazebo_bridge.yaml")
 
     def take_off(self) -> None:
-        """Waits until every part hears the others."""
+        """Waits until all topics are connected, and starts the flight."""
         self._wait("the agent", lambda: self._states and self._prompts.get_subscription_count())
-        self._wait("the agent's inputs", self._bridge.is_heard)
-        self._server.set_off()
+        self._wait("the agent's inputs", self._bridge.has_subscribers)
+        self._server.start_flight()
 
     def stop_at(self, time_s: int) -> tuple[Image, Array]:
         """Flies on to a frame, and gives its picture and its labels."""
@@ -93,11 +93,11 @@ class GazeboFlight:
         self._wait("the agent", lambda: len(self._states) >= reports)
         return decode_image(self._bridge.latest["image"]), pixels(self._labels[-1])[..., 0]
 
-    def ask(self, question: SurveyedPrompt, truth: tuple[float, float]) -> verdict.ScoredFix:
+    def ask(self, surveyed: SurveyedPrompt, truth: tuple[float, float]) -> verdict.ScoredFix:
         """Prompts the agent about the latest frame, and measures its answer from `truth`."""
         name, stamp = next(self._ids), self._bridge.latest["image"].header.stamp
-        self._prompts.publish(prompt_message(question.prompt, name, stamp))
-        self._wait(f"the answer about {question.about}", lambda: name in self._fixes)
+        self._prompts.publish(prompt_message(surveyed.prompt, name, stamp))
+        self._wait(f"the answer about {surveyed.about}", lambda: name in self._fixes)
         self._cancel.publish(String(data=name))
         fix, drone = self._fixes[name], self._bridge.latest["position"]
         place = fix.position
@@ -139,9 +139,9 @@ def fly(
             for time_s in stops_s:
                 image, labels = flight.stop_at(time_s)
                 rng, results = np.random.default_rng([seed, time_s]), []
-                for question in draw_questions(labels, targets, _PROMPTS_OF_A_KIND, rng):
-                    answer = flight.ask(question, places[question.label])
-                    results.append(verdict.Result(name, time_s, question, answer))
+                for surveyed in sample_prompts(labels, targets, _PROMPTS_OF_A_KIND, rng):
+                    answer = flight.ask(surveyed, places[surveyed.label])
+                    results.append(verdict.Result(name, time_s, surveyed, answer))
                     yield results[-1]
                 write_image(output / f"{name}_{time_s}s.png", verdict.annotated(image, results))
 
@@ -161,7 +161,7 @@ def main() -> int:
     parser.add_argument("output", type=Path, help="a folder for the worlds and the frames")
     parser.add_argument("--gazebo", type=Path, help="a conda environment that has Gazebo")
     parser.add_argument("--short", action="store_true", help="stop once in each flight")
-    parser.add_argument("--seed", type=int, default=0, help="of the lot that draws the objects")
+    parser.add_argument("--seed", type=int, default=0, help="for the choice of objects")
     options = parser.parse_args()
     stops_s, results = _STOPS_S[:1] if options.short else _STOPS_S, []
     # Gazebo has a session of its own, so only an orderly end takes it along.

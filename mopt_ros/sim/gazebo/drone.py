@@ -29,7 +29,9 @@ _ROUTE_TOPIC = "/drone/route"
 
 @dataclass(frozen=True)
 class Drone:
-    """The camera is fixed to the level body and faces forward; a pitch of -90 looks down.
+    """The simulated drone's camera and compass settings.
+
+    The camera is fixed to the level body and faces forward; a pitch of -90 looks down.
 
     `compass_error_deg` is added to the heading that the IMU reports.
     """

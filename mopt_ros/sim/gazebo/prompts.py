@@ -1,4 +1,4 @@
-"""What the checked flight asks about a frame. Targets are drawn by lot, blind to the answers."""
+"""Samples the prompts of the checked flight at random, independently of the answers."""
 
 from __future__ import annotations
 
@@ -16,12 +16,15 @@ from mopt_ros.sim.gazebo.survey import SurveyedObject
 
 # Of an object that a person could fairly box or name: its least side, and the share of its box
 # that it fills. One that the picture's edge cuts has no centre to be found.
-_LEAST_SIDE_PX, _LEAST_FILL = 12, 0.3
+_MIN_SIDE_PX, _MIN_FILL = 12, 0.3
 
 
 @dataclass(frozen=True)
 class SurveyedPrompt:
-    """`kind` is click, box or text; `label` and `box` are the target's in the survey."""
+    """A prompt about a surveyed object.
+
+    `kind` is click, box or text; `label` and `box` are the target's in the survey.
+    """
 
     label: int
     object_id: int
@@ -31,7 +34,7 @@ class SurveyedPrompt:
     prompt: Prompt
 
 
-def draw_questions(
+def sample_prompts(
     labels: Array, targets: Sequence[SurveyedObject], each: int, rng: np.random.Generator
 ) -> list[SurveyedPrompt]:
     """Up to `each` prompts of every kind, all about different objects, for a picture of labels."""
@@ -47,15 +50,15 @@ def draw_questions(
         box = (float(columns.start), float(rows.start), float(columns.stop), float(rows.stop))
         if 0 in box[:2] or rows.stop == labels.shape[0] or columns.stop == labels.shape[1]:
             continue
-        question = partial(SurveyedPrompt, label, target.thing.id, words, box)
+        surveyed = partial(SurveyedPrompt, label, target.town_object.id, words, box)
         if target.spot:
             y, x = (np.argwhere(mask).mean(axis=0) + 0.5).tolist()
             point = (box[0] + x, box[1] + y)
-            pools["click"].append(question("click", Prompt(point=point)))
-        elif min(mask.shape) >= _LEAST_SIDE_PX and mask.mean() >= _LEAST_FILL:
-            pools["box"].append(question("box", Prompt(box=box)))
+            pools["click"].append(surveyed("click", Prompt(point=point)))
+        elif min(mask.shape) >= _MIN_SIDE_PX and mask.mean() >= _MIN_FILL:
+            pools["box"].append(surveyed("box", Prompt(box=box)))
             if names[words] == 1:
-                pools["text"].append(question("text", Prompt(text=words)))
+                pools["text"].append(surveyed("text", Prompt(text=words)))
     drawn: dict[int, SurveyedPrompt] = {}
     for pool in pools.values():
         fresh = [one for one in pool if one.object_id not in drawn]
@@ -65,4 +68,4 @@ def draw_questions(
 
 
 def _words(target: SurveyedObject) -> str:
-    return f"the {target.thing.colour} {target.thing.kind}"
+    return f"the {target.town_object.colour} {target.town_object.kind}"

@@ -28,7 +28,10 @@ _SQUARE_RADIUS_M, _SQUARE_HEIGHT_M, _LEAST_SCALE = 70.0, 90.0, 0.2
 
 @dataclass(frozen=True)
 class Waypoint:
-    """`yaw_deg` is the heading on the way to the next one; without it, the direction of travel."""
+    """A point of the route, in metres east, north and up.
+
+    `yaw_deg` is the heading on the way to the next waypoint; without it, the direction of travel.
+    """
 
     position_m: tuple[float, float, float]
     yaw_deg: float | None = None
@@ -36,7 +39,10 @@ class Waypoint:
 
 @dataclass(frozen=True)
 class Stretch:
-    """`velocity` is east, north and up in m/s, then the turn in rad/s, anticlockwise."""
+    """A part of the route that is flown at constant velocity.
+
+    `velocity` is east, north and up in m/s, then the turn in rad/s, anticlockwise.
+    """
 
     duration_ms: int
     velocity: tuple[float, ...]
@@ -44,7 +50,10 @@ class Stretch:
 
 @dataclass(frozen=True)
 class Route:
-    """The drone turns on the spot at each waypoint, and after the last returns to the first."""
+    """A closed path through waypoints, at one speed.
+
+    The drone turns on the spot at each waypoint, and after the last returns to the first.
+    """
 
     frame: LocalFrame
     waypoints: tuple[Waypoint, ...]

@@ -26,7 +26,7 @@ from mopt_ros.sim.gazebo.world import NAME, SDF_FILE
 Message = dict[str, Any]
 """A Gazebo message in protobuf's JSON: keys in camel case, and none for a value of zero."""
 
-_PATIENCE_S = 300.0
+_TIMEOUT_S = 300.0
 # Ten times real time. Without a limit, a paused server would take a whole core.
 _STEPS_A_SECOND = 500
 _IDLE_TICKS = 200
@@ -49,7 +49,10 @@ def pixels(image: Message) -> Array:
 
 
 class Server:
-    """`prefix` is a conda environment with Gazebo; without it, PATH has `gz`."""
+    """A headless Gazebo server, controlled through the `gz` command.
+
+    `prefix` is a conda environment with Gazebo; without it, PATH has `gz`.
+    """
 
     def __init__(self, folder: Path, prefix: Path | None, paused: bool, stack: ExitStack) -> None:
         self._stack = stack
@@ -89,28 +92,28 @@ class Server:
         """Lets the world run until a later simulated time. It returns at once."""
         seconds, rest = divmod(round(time_s * 1000) * 10**6, 10**9)
         request = f"run_to_sim_time {{sec: {seconds} nsec: {rest}}}"
-        reply = self._ask(
+        reply = self._run_gz(
             "service", "-s", f"/world/{NAME}/control", "--req", request,
             "--reqtype", "gz.msgs.WorldControl", "--reptype", "gz.msgs.Boolean",
-            "--timeout", str(round(_PATIENCE_S * 1000)),
+            "--timeout", str(round(_TIMEOUT_S * 1000)),
         )  # fmt: skip
         if "data: true" not in reply:
             raise MoptError(f"Gazebo does not run on: see {self._log}")
 
-    def set_off(self) -> None:
+    def start_flight(self) -> None:
         """Waits for the drone's camera, which must have a listener, and runs to the start.
 
         Gazebo would run on while its renderer loads, and those frames would be lost. The pause at
         the start makes the drone leave in the same step on every machine.
         """
 
-        def is_heard() -> bool:
-            ends = self._ask("topic", "--info", "-t", "/drone/camera/image")
+        def has_subscribers() -> bool:
+            ends = self._run_gz("topic", "--info", "-t", "/drone/camera/image")
             return "Publishers [" in ends and "Subscribers [" in ends
 
         times_s: list[float] = []
         self.listen("/clock", lambda clock: times_s.append(time_of(clock["sim"])))
-        self.wait("the camera", is_heard)
+        self.wait("the camera", has_subscribers)
         # Gazebo 8.10 deadlocks if it leaves a pause while a render from that pause is still queued.
         # Its clock repeats freely only once none is.
         ticks = len(times_s) + _IDLE_TICKS
@@ -126,9 +129,9 @@ class Server:
     ) -> None:
         """Polls `condition` while Gazebo and the named `others` are running."""
         processes = {f"Gazebo (see {self._log})": self._server, **(others or {})}
-        wait_until(f"{what} (see {self._log})", condition, _PATIENCE_S, processes=processes)
+        wait_until(f"{what} (see {self._log})", condition, _TIMEOUT_S, processes=processes)
 
-    def _ask(self, *arguments: str) -> str:
+    def _run_gz(self, *arguments: str) -> str:
         return subprocess.run(
             ["gz", *arguments], env=self._env, stdout=subprocess.PIPE, stderr=self._log_file,
             text=True, check=False,
@@ -148,13 +151,13 @@ class Server:
 
 @contextmanager
 def running(folder: Path, prefix: Path | None = None, *, paused: bool = True) -> Iterator[Server]:
-    """The world in `folder`, until the block ends."""
+    """Runs the world in `folder` until the block ends."""
     with ExitStack() as stack:
         yield Server(folder, prefix, paused, stack)
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
-    """`gz` is a script that may have children. None of them has anything to save."""
+    """Kills a process group: `gz` is a script with children, and none has anything to save."""
     if process.returncode is None:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)

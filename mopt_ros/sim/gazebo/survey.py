@@ -1,7 +1,7 @@
-"""Has Gazebo say where the town's objects are, in the picture and on the Earth.
+"""Ground truth from Gazebo: where the town's objects are, in the image and on the Earth.
 
-Each target wears a labelled skin that only a segmentation camera sees, and has a GNSS receiver at
-its true place. So neither the prompts' pixels nor the truth pass through our own geometry.
+Each target has a labelled skin that only a segmentation camera sees, and a GNSS receiver at its
+true place. So neither the prompts' pixels nor the truth pass through our own geometry.
 """
 
 from __future__ import annotations
@@ -33,37 +33,52 @@ _SCENERY = ("tree", "bush")
 
 @dataclass(frozen=True, eq=False)
 class SurveyedObject:
-    """A whole object, or a small spot on its top. `place_m` is the right answer to a prompt."""
+    """A target: a whole object, or a spot on its top. `place_m` is its true position."""
 
-    thing: TownObject
+    town_object: TownObject
     spot: bool
     faces_m: Array
     place_m: Array
 
 
 def choose_targets(town: Town) -> list[SurveyedObject]:
-    """As many as Gazebo has labels for; `targets[i]` has the label i + 1.
+    """Chooses as many targets as Gazebo has labels; `targets[i]` has the label i + 1.
 
     Objects that share a kind and colour are all taken or all left, so that the labels in a picture
     tell whether those words name only one.
     """
     mesh = town.mesh.without(Visibility.ON_MAP)
     faces = {
-        thing: mesh.corners_m[mesh.object_id == thing.id] if thing.height_m else _fan(thing)
-        for thing in town.objects
-        if thing.kind not in _SCENERY
+        town_object: mesh.corners_m[mesh.object_id == town_object.id]
+        if town_object.height_m
+        else _fan(town_object)
+        for town_object in town.objects
+        if town_object.kind not in _SCENERY
     }
-    things = [thing for thing in faces if len(faces[thing])]
-    near = [thing for thing in things if np.linalg.norm(thing.centre_m) < _SPOT_REACH_M]
+    objects = [town_object for town_object in faces if len(faces[town_object])]
+    near = [
+        town_object
+        for town_object in objects
+        if np.linalg.norm(town_object.centre_m) < _SPOT_REACH_M
+    ]
     order = np.random.default_rng(town.seed).permutation(len(near))[:_SPOTS]
     targets = [_spot(near[index], faces[near[index]]) for index in order]
-    alike = Counter((thing.kind, thing.colour) for thing in things if thing.kind != "person")
+    alike = Counter(
+        (town_object.kind, town_object.colour)
+        for town_object in objects
+        if town_object.kind != "person"
+    )
     for name, count in sorted(alike.items(), key=lambda item: (item[0][0] == "car", item[1])):
         if len(targets) + count <= _LABELS:
             targets += [
-                SurveyedObject(thing, False, _raised(faces[thing]), np.append(thing.centre_m, 0))
-                for thing in things
-                if (thing.kind, thing.colour) == name
+                SurveyedObject(
+                    town_object,
+                    False,
+                    _raised(faces[town_object]),
+                    np.append(town_object.centre_m, 0),
+                )
+                for town_object in objects
+                if (town_object.kind, town_object.colour) == name
             ]
     return targets
 
@@ -106,11 +121,11 @@ def measure_places(
         partial.write_text(world.sdf(_model(receivers), ["navsat"]))
     places = {}
 
-    def hear(fix: Message) -> None:
+    def on_fix(fix: Message) -> None:
         places[int(fix["frameId"].rpartition("::")[2])] = fix["latitudeDeg"], fix["longitudeDeg"]
 
     with running(folder, gazebo, paused=False) as server:
-        server.listen("/survey", hear)
+        server.listen("/survey", on_fix)
         server.wait("the survey", lambda: len(places) == len(targets))
     return places
 
@@ -124,15 +139,15 @@ def _model(parts: str) -> str:
     </model>"""
 
 
-def _fan(thing: TownObject) -> Array:
+def _fan(town_object: TownObject) -> Array:
     """A flat object's ground, as triangles about its middle."""
-    ring = lifted(thing.outline_m, 0)
+    ring = lifted(town_object.outline_m, 0)
     after, middle = np.roll(ring, -1, axis=0), np.broadcast_to(ring.mean(axis=0), ring.shape)
     fan = np.stack([middle, ring, after, after], axis=1)
     return fan if _areas(fan)[:, 2].sum() > 0 else fan[:, [0, 2, 1, 1]]
 
 
-def _spot(thing: TownObject, faces_m: Array) -> SurveyedObject:
+def _spot(town_object: TownObject, faces_m: Array) -> SurveyedObject:
     """The middle of the highest of the object's larger faces that look up."""
     upward_m2 = _areas(faces_m)[:, 2]
     large = faces_m[upward_m2 > 0.3 * upward_m2.max()]
@@ -141,7 +156,7 @@ def _spot(thing: TownObject, faces_m: Array) -> SurveyedObject:
     place_m = face_m[0] - offsets_m[0]
     offsets_m *= min(1, _SPOT_RADIUS_M / np.linalg.norm(offsets_m, axis=1).max())
     # Twice, to lie on the object's own skin.
-    return SurveyedObject(thing, True, _raised(_raised((place_m + offsets_m)[None])), place_m)
+    return SurveyedObject(town_object, True, _raised(_raised((place_m + offsets_m)[None])), place_m)
 
 
 def _areas(faces_m: Array) -> Array:

@@ -39,7 +39,7 @@ _SYSTEMS = {
 
 @dataclass(frozen=True)
 class Extras:
-    """More SDF: `models` for the world, and `sensors` for the drone's body."""
+    """Additional SDF: `models` for the world, and `sensors` for the drone's body."""
 
     models: str = ""
     sensors: str = ""
@@ -67,7 +67,10 @@ class NamedMap:
 
 @dataclass(frozen=True)
 class World:
-    """Level ground, `altitude_m` above the ellipsoid. Its origin and axes are the route frame's."""
+    """A Gazebo world: a map or a town, and a drone on a route over it.
+
+    Level ground, `altitude_m` above the ellipsoid. Its origin and axes are the route frame's.
+    """
 
     place: NamedMap | Town
     route: Route

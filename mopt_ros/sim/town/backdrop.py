@@ -1,4 +1,4 @@
-"""What lies behind everything that stands: the ground, the countryside and the sky."""
+"""The background of a rendering: the ground, the countryside and the sky."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _ZENITH_RGB = (112, 156, 216)
 
 
 class Backdrop:
-    """Draws the flat world for a pinhole camera."""
+    """Renders the ground plane and the sky for a pinhole camera, from mipmapped textures."""
 
     def __init__(self, scene: Scene) -> None:
         self._size_m = scene.town.size_m
@@ -31,7 +31,7 @@ class Backdrop:
         step = 2 ** (_LEVELS - 1)
         size_px = step * round(self._size_m / _TEXEL_M / step)
         self._town = _pyramid(scene.ground(size_px))
-        self._country = _pyramid(paint_countryside(scene.town, scene.look))
+        self._country = _pyramid(paint_countryside(scene.town, scene.lighting))
         self._ids = paint_ids(scene.town, size_px)
 
     def draw(self, camera: Camera, position_m: Array, enu_from_pixel: Array) -> tuple[Image, Array]:

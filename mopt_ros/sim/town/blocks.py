@@ -1,4 +1,4 @@
-"""What each block of the street grid is used for."""
+"""Fills each block of the street grid with houses, industry, parks or sports grounds."""
 
 from __future__ import annotations
 

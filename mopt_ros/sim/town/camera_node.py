@@ -26,7 +26,10 @@ _RATE_HZ = 2.0  # leaves two cores almost free for the agent
 
 
 class TownCamera:
-    """The camera's topics on `node`. A slow machine flies the same frames, only later."""
+    """Publishes rendered frames and noisy telemetry of a flight over the town.
+
+    A slow machine flies the same frames, only later.
+    """
 
     def __init__(self, node: Node) -> None:
         town = demo_town()
@@ -50,13 +53,13 @@ class TownCamera:
         time_s, camera = next(self._times_s), self._flight.camera
         header = Header(stamp=self._clock.now().to_msg(), frame_id=TOWN_FRAME_ID)
         image = self._renderer.render(camera, self._flight.pose(time_s)).image
-        believed = self._flight.telemetry(time_s)
-        yaw, pitch, roll = believed.yaw_deg, believed.pitch_deg, believed.roll_deg
+        telemetry = self._flight.telemetry(time_s)
+        yaw, pitch, roll = telemetry.yaw_deg, telemetry.pitch_deg, telemetry.roll_deg
         # The picture goes last, so that whoever has it also has its telemetry.
         self._info.publish(camera_message(camera, header))
-        self._position.publish(navsat_message(header, believed.lat, believed.lon))
+        self._position.publish(navsat_message(header, telemetry.lat, telemetry.lon))
         self._attitude.publish(attitude_message(header, yaw or 0, pitch or 0, roll or 0))
-        self._height.publish(Float64(data=believed.height_m))
+        self._height.publish(Float64(data=telemetry.height_m))
         self._flight_time.publish(
             TimeReference(header=header, time_ref=Time(seconds=time_s).to_msg())
         )

@@ -31,7 +31,7 @@ from mopt_ros.ros.local_graph import keep_to_localhost, node_process
 from mopt_ros.ros.messages import fix_from_message, prompt_message
 from mopt_ros.ros.town_map import town_map
 from mopt_ros.sim.town import Flight, Renderer, demo_town
-from mopt_ros.sim.town.demo_prompts import DemoPrompt, questions
+from mopt_ros.sim.town.demo_prompts import DemoPrompt, choose_prompts
 from mopt_ros.sources.stream import seconds
 
 MAX_ERROR_M = 5.0
@@ -42,7 +42,7 @@ _TIMEOUT_S = 300.0
 
 
 class Operator:
-    """The ground station's side of the agent's topics."""
+    """A scripted operator: starts the nodes, sends prompts and collects the answers."""
 
     def __init__(self, node: Node, processes: ExitStack) -> None:
         self._node, self._processes = node, processes
@@ -68,11 +68,11 @@ class Operator:
         self._wait("the camera", lambda: len(late()) > 1)
         return late()[0]
 
-    def ask(self, question: DemoPrompt, stamp: Time) -> msg.ObjectFix:
+    def ask(self, case: DemoPrompt, stamp: Time) -> msg.ObjectFix:
         """Send a prompt about the frame with this stamp, and wait for its first answer."""
-        self._prompts.publish(prompt_message(question.prompt, question.id, stamp))
-        self._wait(f"the answer to the {question.id}", lambda: question.id in self._fixes)
-        return self._fixes[question.id]
+        self._prompts.publish(prompt_message(case.prompt, case.id, stamp))
+        self._wait(f"the answer to the {case.id}", lambda: case.id in self._fixes)
+        return self._fixes[case.id]
 
     def _start(self, program: str, *parameters: str) -> None:
         process = node_process(program, self._node.get_namespace(), *parameters)
@@ -85,26 +85,26 @@ class Operator:
         rclpy.spin_once(self._node, timeout_sec=timeout_s)
 
 
-def judge(question: DemoPrompt, fix: msg.ObjectFix) -> tuple[bool, str]:
+def judge(case: DemoPrompt, fix: msg.ObjectFix) -> tuple[bool, str]:
     """Whether the fix is right, and its row of the table."""
     place = fix.position
     error_m = math.nan
     if fix.status != msg.ObjectFix.NONE:
-        error_m = distance_m(place.latitude, place.longitude, question.lat, question.lon)
+        error_m = distance_m(place.latitude, place.longitude, case.lat, case.lon)
     right = (
         fix.status == msg.ObjectFix.MATCHED
         and fix.simulated
         and error_m <= min(MAX_ERROR_M, place.radius95_m)
     )
     return right, (
-        f"{question.id:<5} {question.about:<20} {fix.status:<9} "
+        f"{case.id:<5} {case.about:<20} {fix.status:<9} "
         f"{place.latitude:.6f}, {place.longitude:.6f}  radius {place.radius95_m:4.1f} m  "
         f"error {error_m:4.1f} m  {'ok' if right else 'WRONG'}  {fix.reason}"
     ).rstrip()
 
 
 def run_demo(picture: Path) -> bool:
-    """Whether every fix is right."""
+    """Runs the demo, saves its picture, and returns whether every fix is right."""
     with ExitStack() as stack:
         keep_to_localhost()
         rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
@@ -114,14 +114,17 @@ def run_demo(picture: Path) -> bool:
         frame = operator.take_off()
         flight = Flight(town := demo_town())
         view = Renderer(town).render(flight.camera, flight.pose(seconds(frame.time_ref)))
-        answers = [(one, operator.ask(one, frame.header.stamp)) for one in questions(town, view)]
-    verdicts = [judge(question, fix) for question, fix in answers]
+        answers = [
+            (one, operator.ask(one, frame.header.stamp)) for one in choose_prompts(town, view)
+        ]
+    verdicts = [judge(case, fix) for case, fix in answers]
     print("\nSimulated fixes, against the generated town's truth:")
     print(*(row for _, row in verdicts), sep="\n")
     with town_map() as path:
-        shown, chart = Frame(view.image, flight.camera), SatelliteMap(path)
+        rendered, satellite_map = Frame(view.image, flight.camera), SatelliteMap(path)
         drawn = [
-            draw_overlay(shown, one.prompt, fix_from_message(fix), chart) for one, fix in answers
+            draw_overlay(rendered, one.prompt, fix_from_message(fix), satellite_map)
+            for one, fix in answers
         ]
     write_image(picture, np.vstack(drawn))
     print(f"Saved {picture}")

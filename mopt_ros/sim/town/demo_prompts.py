@@ -1,4 +1,4 @@
-"""What the demo points at in one frame of the town, and the truth to judge the answers by."""
+"""The demo's prompts for one frame of the town, with their ground truth."""
 
 from __future__ import annotations
 
@@ -24,10 +24,10 @@ class DemoPrompt:
     lon: float
 
 
-def questions(town: Town, view: Rendering) -> list[DemoPrompt]:
+def choose_prompts(town: Town, view: Rendering) -> list[DemoPrompt]:
     """A click on something that is not on the map, a box on something tall, and words."""
 
-    def question(name: str, about: str, prompt: Prompt, truth_m: Array) -> DemoPrompt:
+    def demo_prompt(name: str, about: str, prompt: Prompt, truth_m: Array) -> DemoPrompt:
         lat, lon = town.frame.to_geodetic(truth_m).tolist()
         return DemoPrompt(name, about, prompt, lat, lon)
 
@@ -37,9 +37,9 @@ def questions(town: Town, view: Rendering) -> list[DemoPrompt]:
     click, words = _centre(car_box), f"the {named.colour} {named.kind}"
     clicked_m = view.points_m(np.array([click]))[0]
     return [
-        question("click", f"a {car.colour} car", Prompt(point=click), clicked_m),
-        question("box", f"a {house.colour} house", Prompt(box=house_box), house.centre_m),
-        question("text", f'"{words}"', Prompt(text=words), named.centre_m),
+        demo_prompt("click", f"a {car.colour} car", Prompt(point=click), clicked_m),
+        demo_prompt("box", f"a {house.colour} house", Prompt(box=house_box), house.centre_m),
+        demo_prompt("text", f'"{words}"', Prompt(text=words), named.centre_m),
     ]
 
 
@@ -48,9 +48,9 @@ def _most_central(
 ) -> tuple[TownObject, Box]:
     middle = (view.camera.width / 2, view.camera.height / 2)
     visible = [
-        (thing, box)
-        for thing in (town.objects[number - 1] for number in np.unique(view.object_ids) if number)
-        if thing.kind == kind and colour in ("", thing.colour) and (box := view.box_of(thing.id))
+        (one, box)
+        for one in (town.objects[number - 1] for number in np.unique(view.object_ids) if number)
+        if one.kind == kind and colour in ("", one.colour) and (box := view.box_of(one.id))
     ]
     if not visible:
         raise InputError(f"the demo's frame shows no {kind}")

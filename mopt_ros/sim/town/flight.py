@@ -1,4 +1,4 @@
-"""A loop over the town, and what a consumer drone would believe about it."""
+"""A circular flight over the town, with a consumer drone's telemetry errors."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _DRIFT = np.array([0.7, 0.7, 0.4, 0.5, 0.3, 0.3])
 
 @dataclass(frozen=True, eq=False)
 class Flight:
-    """A circle about the town's centre. `seed` sets its start, its sense and the errors."""
+    """A flight in a circle about the town's centre. `seed` sets start, direction and errors."""
 
     town: Town
     seed: int = 0
@@ -42,7 +42,7 @@ class Flight:
         return math.tau * self._radius_m / _SPEED_M_S
 
     def pose(self, time_s: float) -> Pose:
-        """Where the camera truly is."""
+        """The camera's true pose."""
         state = self._state(time_s)
         return Pose(state[:3], rotation_from_angles(*state[3:]))
 

@@ -1,4 +1,4 @@
-"""A whole town from one seed."""
+"""Generates a town procedurally from one seed."""
 
 from __future__ import annotations
 
@@ -26,7 +26,9 @@ _SIZE_RANGE_M = (100, 2000)
 
 @dataclass(frozen=True, eq=False)
 class Town:
-    """A square of flat ground at z = 0, centred on the origin of `frame`.
+    """A generated town: its ground paint, its 3D mesh and its objects.
+
+    A square of flat ground at z = 0, centred on the origin of `frame`.
 
     `objects[i]` has the id i + 1.
     """

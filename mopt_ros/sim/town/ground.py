@@ -14,14 +14,14 @@ _FRACTION_BITS = 4
 _NOISE_PX = 512
 
 
-def paint_ground(town: Town, look: Lighting, size_px: int) -> Image:
+def paint_ground(town: Town, lighting: Lighting, size_px: int) -> Image:
     """The town's square, north up and in full sun, with nothing standing on it."""
     px_per_m = size_px / town.size_m
     # The fourth channel holds roughness.
     canvas = np.empty((size_px, size_px, 4), np.uint8)
     cv2.rectangle(canvas, (0, 0), (size_px, size_px), (*town.climate.grass, 255), cv2.FILLED)
     for patch in town.patches:
-        rgb = patch.rgb * look.cast * (look.season if patch.living else 1)
+        rgb = patch.rgb * lighting.cast * (lighting.season if patch.living else 1)
         colour = (*rgb.tolist(), 255 * patch.roughness)
         points = [_fixed_point(patch.points_m, town.size_m, px_per_m)]
         if patch.width_m:
@@ -31,7 +31,9 @@ def paint_ground(town: Town, look: Lighting, size_px: int) -> Image:
         else:
             cv2.fillPoly(canvas, points, colour, cv2.LINE_AA, _FRACTION_BITS)
     roughness = cv2.extractChannel(canvas, 3)
-    grain = cv2.multiply(_grain(town, look, size_px), roughness, scale=1 / 255, dtype=cv2.CV_16S)
+    grain = cv2.multiply(
+        _grain(town, lighting, size_px), roughness, scale=1 / 255, dtype=cv2.CV_16S
+    )
     gain = cv2.convertScaleAbs(grain, beta=UNIT_GAIN)
     # Blotches are warmer where they are lighter, as dry grass and dust are.
     red, blue = (cv2.convertScaleAbs(grain, alpha=a, beta=UNIT_GAIN) for a in (1.25, 1.1))
@@ -42,14 +44,14 @@ def paint_ground(town: Town, look: Lighting, size_px: int) -> Image:
 def paint_ids(town: Town, size_px: int) -> Array:
     """The uint16 id of the flat object at each pixel of the town's square, or 0."""
     ids = np.zeros((size_px, size_px), np.uint16)
-    for thing in town.objects:
-        if thing.height_m == 0:
-            points = _fixed_point(thing.outline_m, town.size_m, size_px / town.size_m)
-            cv2.fillPoly(ids, [points], (thing.id,), cv2.LINE_8, _FRACTION_BITS)
+    for town_object in town.objects:
+        if town_object.height_m == 0:
+            points = _fixed_point(town_object.outline_m, town.size_m, size_px / town.size_m)
+            cv2.fillPoly(ids, [points], (town_object.id,), cv2.LINE_8, _FRACTION_BITS)
     return ids
 
 
-def paint_countryside(town: Town, look: Lighting) -> Image:
+def paint_countryside(town: Town, lighting: Lighting) -> Image:
     """A repeating patchwork of fields, for whatever the camera sees beyond the town."""
     rng = np.random.default_rng([town.seed, 2])
     grass, soil = np.array(town.climate.grass), np.array(town.climate.soil)
@@ -59,7 +61,7 @@ def paint_countryside(town: Town, look: Lighting) -> Image:
             rgb = (grass + rng.uniform(-0.2, 1) * (soil - grass)) * rng.uniform(0.8, 1.1)
             image[north:, west : west + 64] = rgb
     image *= 1 + noise(rng, _NOISE_PX, {1: 0.04, 5: 0.04, 30: 0.05})[..., None]
-    return np.asarray(np.clip(image * look.cast * look.season, 0, 255), np.uint8)
+    return np.asarray(np.clip(image * lighting.cast * lighting.season, 0, 255), np.uint8)
 
 
 def _fixed_point(points_m: Array, size_m: float, px_per_m: float) -> Array:
@@ -68,10 +70,10 @@ def _fixed_point(points_m: Array, size_m: float, px_per_m: float) -> Array:
     return np.asarray(np.rint(pixels * 2**_FRACTION_BITS), np.int32)
 
 
-def _grain(town: Town, look: Lighting, size_px: int) -> Array:
+def _grain(town: Town, lighting: Lighting, size_px: int) -> Array:
     """int16 blotches, in steps of 1 / UNIT_GAIN. Most last, but some belong to the day."""
     lasting = np.random.default_rng([town.seed, 3])
-    passing = np.random.default_rng([town.seed, look.seed, 4])
+    passing = np.random.default_rng([town.seed, lighting.seed, 4])
     coarse = noise(lasting, _NOISE_PX, {1.5: 0.045, 5: 0.045, 20: 0.04})
     coarse += noise(passing, _NOISE_PX, {3: 0.025, 25: 0.04})
     fine = noise(lasting, _NOISE_PX, {2: 0.04, 5: 0.04}) + noise(passing, _NOISE_PX, {1: 0.04})

@@ -1,4 +1,4 @@
-"""Flat things: pools, courts, pitches, ponds and car parks. None is built on taken ground."""
+"""Flat objects: pools, courts, pitches, ponds and car parks, each built on free ground."""
 
 from __future__ import annotations
 

@@ -20,15 +20,15 @@ _WIDEST_GROWTH = 4
 
 @dataclass(frozen=True, eq=False)
 class Lens:
-    """A `pinhole` that covers a camera's view, and where each of its pixels lies in that."""
+    """A distortion remap: a `pinhole` that covers the view, and each pixel's place in it."""
 
     pinhole: Camera
     source_px: Array
 
-    def distort(self, picture: Array, interpolation: int) -> Array:
-        """A picture of the pinhole, as the camera sees it."""
+    def distort(self, image: Array, interpolation: int) -> Array:
+        """Remaps the pinhole's image to the distorted camera's."""
         x, y = self.source_px
-        return cv2.remap(picture, x, y, interpolation, None, cv2.BORDER_REPLICATE)
+        return cv2.remap(image, x, y, interpolation, None, cv2.BORDER_REPLICATE)
 
 
 @lru_cache(maxsize=4)

@@ -11,7 +11,10 @@ from mopt_ros.core.arrays import Array
 
 @dataclass(frozen=True, eq=False)
 class Lighting:
-    """`sun` is the unit vector towards it. `cast` and `season` are RGB gains."""
+    """The sun, the ambient light and the colour gains of one day.
+
+    `sun` is the unit vector towards the sun. `cast` and `season` are RGB gains.
+    """
 
     seed: int
     sun: Array
@@ -21,7 +24,7 @@ class Lighting:
 
     @classmethod
     def of(cls, town_seed: int, look_seed: int) -> Lighting:
-        """One day in one town."""
+        """Draws the lighting of one day in one town from the two seeds."""
         rng = np.random.default_rng([town_seed, look_seed, 1])
         # Steps of the golden angle keep the suns of neighbouring seeds far apart.
         azimuth = 2.39996 * (town_seed + look_seed) + rng.uniform(-0.5, 0.5)

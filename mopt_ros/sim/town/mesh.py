@@ -27,7 +27,7 @@ class Pattern(IntEnum):
 
 
 class Visibility(IntEnum):
-    """Who sees a thing: the map is older than the flight."""
+    """Whether a face shows to the camera, on the map (which is older), or both."""
 
     ALWAYS = 0
     BY_CAMERA = 1
@@ -36,7 +36,9 @@ class Visibility(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
-    """One row a face. `corners_m` is (n, 4, 3), anticlockwise from outside.
+    """The town's quad faces with their colours and labels, as arrays.
+
+    One row a face. `corners_m` is (n, 4, 3), anticlockwise from outside.
 
     A triangle repeats its last corner. `object_id` is 0 for what has no name, such as a fence.
     """
@@ -48,7 +50,7 @@ class Mesh:
     seen: Array
 
     def without(self, seen: Visibility) -> Mesh:
-        """The faces that remain for the other viewer."""
+        """The mesh without the faces of this visibility."""
         keep = self.seen != seen
         return Mesh(*(getattr(self, field.name)[keep] for field in fields(self)))
 
@@ -92,7 +94,7 @@ class MeshBuilder:
         self.faces(lid, rgb, pattern)
 
     def build(self) -> Mesh:
-        """All faces so far."""
+        """The mesh of all faces added so far."""
         counts = [len(corners) for corners in self._corners]
         pattern, object_id, seen = np.repeat(np.array(self._labels, np.int32), counts, axis=0).T
         return Mesh(

@@ -1,4 +1,4 @@
-"""The things in a town that can be pointed at, and the paint on its ground."""
+"""A town's labelled objects, and the paint on its ground."""
 
 from __future__ import annotations
 
@@ -9,7 +9,10 @@ from mopt_ros.core.arrays import Array
 
 @dataclass(frozen=True, eq=False)
 class TownObject:
-    """`outline_m` is the (n, 2) footprint, east and north; `colour` names the roof or body."""
+    """A labelled object of the town, such as a house or a car.
+
+    `outline_m` is the (n, 2) footprint, east and north; `colour` names the roof or body.
+    """
 
     id: int
     kind: str

@@ -41,7 +41,10 @@ GLASS: Rgb = (38, 48, 58)
 
 @dataclass(frozen=True)
 class Climate:
-    """`roof_odds` follows the order of `ROOFS`; `tree_cover` scales the number of trees."""
+    """A region's colours of ground, trees and roofs.
+
+    `roof_odds` follows the order of `ROOFS`; `tree_cover` scales the number of trees.
+    """
 
     grass: Rgb
     soil: Rgb

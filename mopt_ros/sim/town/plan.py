@@ -31,7 +31,7 @@ class Layer(IntEnum):
 
 
 class TownPlan:
-    """The state that streets, blocks and buildings are added to."""
+    """A town under construction: its objects, mesh, ground paint and occupied ground."""
 
     def __init__(self, rng: np.random.Generator, size_m: float) -> None:
         self.rng = rng
@@ -45,7 +45,7 @@ class TownPlan:
         self._taken = np.zeros((int(size_m * _CELLS_PER_M) + 1,) * 2, np.uint8)
 
     def chance(self, probability: float) -> bool:
-        """True this often."""
+        """True with this probability."""
         return self.rng.random() < probability
 
     def pick(self, options: Sequence[T], odds: Sequence[float] | None = None) -> T:
@@ -96,7 +96,7 @@ class TownPlan:
         height_m: float,
         seen: Visibility = Visibility.ALWAYS,
     ) -> None:
-        """Names an object; the faces added next are its own. What only the map has gets no name."""
+        """Adds an object, which owns the faces added next. One that only the map has gets no id."""
         if seen == Visibility.ON_MAP:
             self.mesh.begin(0, seen)
             return
@@ -110,7 +110,7 @@ class TownPlan:
         return bool(np.abs(points_m).max() < self.size_m / 2)
 
     def reserve(self, points_m: Array, width_m: float = 0.0) -> None:
-        """Takes a polygon, or a line of this width, whether free or not."""
+        """Marks a polygon, or a line of this width, as occupied, whether it was free or not."""
         cells = [self._cells(points_m)]
         if width_m:
             cv2.polylines(self._taken, cells, False, (1,), round(width_m * _CELLS_PER_M))
@@ -128,7 +128,7 @@ class TownPlan:
         return not (mask & self._taken[y : y + height, x : x + width]).any()
 
     def claim(self, outline_m: Array) -> bool:
-        """Takes a polygon if it is free."""
+        """Marks a polygon as occupied if it is free, and returns whether it was."""
         free = self.is_free(outline_m)
         if free:
             self.reserve(outline_m)

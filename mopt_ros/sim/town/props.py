@@ -77,7 +77,7 @@ def boundary(plan: TownPlan, site: Site, length_m: float) -> None:
 
 
 def vehicles(plan: TownPlan, site: Site, share: float, truck: bool = False) -> None:
-    """Fills a space this often, once for the camera and, on its own, once for the map."""
+    """Parks a vehicle with this probability, independently for the camera and for the map."""
     for seen in (Visibility.BY_CAMERA, Visibility.ON_MAP):
         if plan.chance(share) and plan.inside(site.rectangle(12, 4)):
             x_m, y_m, turn_rad = plan.rng.normal(0, (0.2, 0.1, 0.025))

@@ -1,4 +1,4 @@
-"""A camera's view of a town, with the truth about every pixel."""
+"""A software renderer of a town, with per-pixel ground truth."""
 
 from __future__ import annotations
 
@@ -27,7 +27,10 @@ _LENS_BLUR_PX = 0.6
 
 @dataclass(frozen=True, eq=False)
 class Rendering:
-    """`image` is (h, w, 3) RGB; `object_ids` is (h, w) int32, the visible object or 0."""
+    """One rendered frame with its ground truth.
+
+    `image` is (h, w, 3) RGB; `object_ids` is (h, w) int32, the visible object or 0.
+    """
 
     image: Image
     object_ids: Array
@@ -64,7 +67,7 @@ class Rendering:
 
 
 class Renderer:
-    """Draws a town in the light and season of `look_seed`."""
+    """Renders a town with a depth buffer, in the light and season of `look_seed`."""
 
     def __init__(self, town: Town, look_seed: int = 0) -> None:
         self.town = town

@@ -1,4 +1,4 @@
-"""The town's map: another day, seen from straight above."""
+"""Renders the town's satellite map: from straight above, on another day than the flight."""
 
 from __future__ import annotations
 

@@ -20,15 +20,15 @@ _SHADOW_OFFSET_M = 0.4
 
 
 class Scene:
-    """What the camera and the map have in common."""
+    """A town's mesh under one lighting, with its shadow map: shared by camera and map."""
 
-    def __init__(self, town: Town, mesh: Mesh, look: Lighting) -> None:
-        self.town, self.mesh, self.look = town, mesh, look
+    def __init__(self, town: Town, mesh: Mesh, lighting: Lighting) -> None:
+        self.town, self.mesh, self.lighting = town, mesh, lighting
         corners = mesh.corners_m
         normals = np.cross(corners[:, 2] - corners[:, 0], corners[:, 3] - corners[:, 1])
         self.normals: Array = _unit(normals)
         self._shadow_px = round(town.size_m / _SHADOW_TEXEL_M)
-        self._shadow_m = self.from_above(self._shadow_px, look.sun)[1]
+        self._shadow_m = self.from_above(self._shadow_px, lighting.sun)[1]
         self._atlas = textures.pattern_atlas()
         self._colours = self._light()
         self._texture_axes = self._lay_textures()
@@ -51,9 +51,9 @@ class Scene:
         shadow = cv2.resize(shadow, (size_px, size_px))
         gains = [
             cv2.convertScaleAbs(shadow, alpha=float(shade) - 1, beta=255)
-            for shade in self.look.shade
+            for shade in self.lighting.shade
         ]
-        lit = paint_ground(self.town, self.look, size_px)
+        lit = paint_ground(self.town, self.lighting, size_px)
         return cv2.multiply(lit, cv2.merge(gains), scale=1 / 255)
 
     def colours(self, faces: Array, points_m: Array, pixel_m: Array | float) -> Array:
@@ -72,7 +72,7 @@ class Scene:
         v += row - np.floor(v / TILE_PX) * TILE_PX
         gain = textures.sample(self._atlas, u, v)
 
-        east, north = (float(part) for part in self.look.sun[:2] / self.look.sun[2])
+        east, north = (float(part) for part in self.lighting.sun[:2] / self.lighting.sun[2])
         scale, middle = self._shadow_px / self.town.size_m, self._shadow_px / 2 - 0.5
         z = z + dz
         shadow_x = middle + (x + dx - east * z) * scale
@@ -84,12 +84,12 @@ class Scene:
 
     def _light(self) -> Array:
         """Two rows a face: its colour in the sun, then in shadow."""
-        look, leaves = self.look, (self.mesh.pattern == Pattern.LEAVES)[:, None]
-        rgb = self.mesh.rgb * look.cast * np.where(leaves, np.sqrt(look.season), 1)
-        sunlit = np.clip(self.normals @ look.sun / look.sun[2], 0, 1.3)[:, None]
+        lighting, leaves = self.lighting, (self.mesh.pattern == Pattern.LEAVES)[:, None]
+        rgb = self.mesh.rgb * lighting.cast * np.where(leaves, np.sqrt(lighting.season), 1)
+        sunlit = np.clip(self.normals @ lighting.sun / lighting.sun[2], 0, 1.3)[:, None]
         # Leaves let light through, which softens both their shading and their shadows.
         sunlit = np.where(leaves, 0.4 + 0.7 * sunlit, sunlit)
-        gains = [look.shade + (1 - look.shade) * sunlit, look.shade + 0.16 * leaves]
+        gains = [lighting.shade + (1 - lighting.shade) * sunlit, lighting.shade + 0.16 * leaves]
         colours = np.stack([rgb * gain for gain in gains], axis=1)
         return np.asarray(colours.clip(0, 255), np.uint8).reshape(-1, 3)
 

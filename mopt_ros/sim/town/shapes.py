@@ -13,21 +13,21 @@ from mopt_ros.core.arrays import Array
 
 @dataclass(frozen=True)
 class Site:
-    """A place and a direction: axes in which a building or a court is drawn."""
+    """A 2D frame (origin and heading) in which a building or a court is drawn."""
 
     east_m: float
     north_m: float
     angle_rad: float = 0.0
 
     def place(self, points_m: ArrayLike) -> Array:
-        """(..., 2) points of these axes, in the town's."""
+        """Transforms (..., 2) points from this frame to the town's."""
         cos, sin = math.cos(self.angle_rad), math.sin(self.angle_rad)
         turned = np.asarray(points_m, np.float64) @ np.array([[cos, sin], [-sin, cos]])
         placed: Array = turned + np.array([self.east_m, self.north_m])
         return placed
 
     def at(self, x_m: float, y_m: float, turn_rad: float = 0.0) -> Site:
-        """Other axes, given in these."""
+        """A child frame, given in this one."""
         cos, sin = math.cos(self.angle_rad), math.sin(self.angle_rad)
         return Site(
             self.east_m + cos * x_m - sin * y_m,

@@ -21,7 +21,7 @@ _VERGE_M = 7.0
 
 @dataclass(frozen=True, eq=False)
 class StreetGrid:
-    """Square grid coordinates, bent by two slow waves and then turned."""
+    """The street grid's transform: square coordinates, bent by two sine waves, then rotated."""
 
     axes: Site
     bend_m: Array
@@ -66,7 +66,7 @@ class Block:
 
     @property
     def distance_m(self) -> float:
-        """From the town's centre."""
+        """The distance from the town's centre."""
         return float(np.linalg.norm(self.place((0, 0))))
 
 

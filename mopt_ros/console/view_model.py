@@ -1,4 +1,4 @@
-"""The board in plain words and shapes, as the page shows it, and as files."""
+"""Turns the object store into the JSON that the page shows, and into downloads."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from mopt_ros.console.store import ObjectStore, StoredObject
 from mopt_ros.files.results import format_fixes
 from mopt_ros.locate.fix import Status
 
-_PATIENCE_S = 20.0
-_SURE = 0.9
+_ANSWER_TIMEOUT_S = 20.0
+_CONFIDENT = 0.9
 _DIRECTIONS = (
     "north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west",
 )  # fmt: skip
@@ -27,34 +27,34 @@ _HEADLINES = {
 }
 
 
-def overview(board: ObjectStore) -> dict[str, Any]:
-    """What is wrong, and where the aircraft is."""
-    situation = board.situation
+def overview(store: ObjectStore) -> dict[str, Any]:
+    """The link's alarm, the agent's problems and the aircraft's position."""
+    agent_status = store.agent_status
     shown: dict[str, Any] = {
-        "linked": board.linked,
-        "simulated": bool(situation and situation.simulated),
-        "removed": sum(entry.removed and entry.placed for entry in board.entries.values()),
+        "linked": store.linked,
+        "simulated": bool(agent_status and agent_status.simulated),
+        "removed": sum(entry.removed and entry.placed for entry in store.entries.values()),
         "problems": [],
         "aircraft": None,
     }
-    if situation is None:
+    if agent_status is None:
         return shown | {"alarm": "Waiting for the agent"}
-    if not board.linked:
-        shown["alarm"] = f"Link to the agent lost {_duration(board.silence_s)} ago"
+    if not store.linked:
+        shown["alarm"] = f"Link to the agent lost {_duration(store.silence_s)} ago"
     else:
-        shown["problems"] = [_problem(text) for text in situation.problems]
-    if camera := situation.camera:
+        shown["problems"] = [_problem(text) for text in agent_status.problems]
+    if camera := agent_status.camera:
         shown["aircraft"] = {
             "place": _rounded(*camera),
-            "matched": situation.camera_matched,
-            "heading": situation.heading_deg and round(situation.heading_deg),
-            "footprint": [_rounded(*corner) for corner in situation.footprint],
+            "matched": agent_status.camera_matched,
+            "heading": agent_status.heading_deg and round(agent_status.heading_deg),
+            "footprint": [_rounded(*corner) for corner in agent_status.footprint],
         }
     return shown
 
 
-def describe(board: ObjectStore, entry: StoredObject) -> dict[str, Any]:
-    """One object, for the list, the map and the picture. Stamps are too long for JSON numbers."""
+def describe(store: ObjectStore, entry: StoredObject) -> dict[str, Any]:
+    """One object's JSON. Stamps are strings, as they are too long for JSON numbers."""
     shown: dict[str, Any] = {
         "number": entry.number,
         "id": entry.id,
@@ -63,7 +63,7 @@ def describe(board: ObjectStore, entry: StoredObject) -> dict[str, Any]:
     }
     if entry.asked:
         stamp_ns, prompt = entry.asked
-        late = board.clock() - entry.changed_s > _PATIENCE_S
+        late = store.clock() - entry.changed_s > _ANSWER_TIMEOUT_S
         return shown | {
             "status": "waiting",
             "headline": "No answer from the agent yet" if late else "Locating…",
@@ -73,7 +73,7 @@ def describe(board: ObjectStore, entry: StoredObject) -> dict[str, Any]:
     fix = entry.latest.fix
     shown |= {"status": fix.status.value, "headline": _HEADLINES[fix.status]}
     if fix.status is Status.AMBIGUOUS:
-        if entry.picture is None:
+        if entry.preview is None:
             return shown | {"reason": "Ask again on this page to choose among them"}
         return shown | {
             "candidates": [{"box": one.frame_box, "score": one.score} for one in fix.candidates]
@@ -87,27 +87,27 @@ def describe(board: ObjectStore, entry: StoredObject) -> dict[str, Any]:
             "outline": [_rounded(*corner) for corner in fix.outline],
             "degrees": decimal_degrees(place.lat, place.lon),
             "utm": utm(place.lat, place.lon),
-            "live": board.linked and _state(entry) == "tracked",
-            "note": _note(board, entry, entry.latest),
+            "live": store.linked and _state(entry) == "tracked",
+            "note": _note(store, entry, entry.latest),
             "mark": entry.first and {"stamp": str(entry.first.stamp_ns), **_mark(entry.first)},
         }
     return shown
 
 
-def caption(picture: PreviewFrame) -> dict[str, Any]:
-    """What travels with a picture, so that its boxes and its stamp cannot be another's."""
+def caption(preview: PreviewFrame) -> dict[str, Any]:
+    """A preview's stamp, size and boxes, sent in its response so that they stay together."""
     return {
-        "stamp": str(picture.stamp_ns),
-        "width": picture.width,
-        "height": picture.height,
-        "marks": [{"id": report.id, **_mark(report)} for report in picture.objects],
+        "stamp": str(preview.stamp_ns),
+        "width": preview.width,
+        "height": preview.height,
+        "marks": [{"id": report.id, **_mark(report)} for report in preview.objects],
     }
 
 
-def download(board: ObjectStore, kind: str) -> str:
+def download(store: ObjectStore, kind: str) -> str:
     """The listed objects that have a position, as CSV, GeoJSON or KML."""
     fixes, extra = [], []
-    for _, entry in sorted(board.entries.items()):
+    for _, entry in sorted(store.entries.items()):
         if entry.placed and not entry.removed and (report := entry.latest):
             fixes.append((entry.name or entry.words or f"Object {entry.number}", report.fix))
             moment = datetime.fromtimestamp(report.stamp_ns * 1e-9, timezone.utc)
@@ -130,9 +130,9 @@ def _state(entry: StoredObject) -> str:
     return "cancelled" if state == "cancelled" else "ended"
 
 
-def _note(board: ObjectStore, entry: StoredObject, report: ObjectReport) -> str:
+def _note(store: ObjectStore, entry: StoredObject, report: ObjectReport) -> str:
     state = _state(entry)
-    if state == "tracked" and board.linked:
+    if state == "tracked" and store.linked:
         parts = ["In view" if report.state == "tracked" else "Just found"]
         if report.fix.velocity_m_s:
             east, north = report.fix.velocity_m_s
@@ -143,8 +143,8 @@ def _note(board: ObjectStore, entry: StoredObject, report: ObjectReport) -> str:
         why = {"tracked": "No link", "cancelled": "Cancelled", "ended": "No longer followed"}
         parts = [f"{why[state]}: last known position" if state in why else "Last known position"]
         if entry.seen_s is not None:
-            parts.append(f"{_duration(board.clock() - entry.seen_s)} old")
-    if entry.first and entry.first.text and report.fix.confidence < _SURE:
+            parts.append(f"{_duration(store.clock() - entry.seen_s)} old")
+    if entry.first and entry.first.text and report.fix.confidence < _CONFIDENT:
         parts.append(f"{report.fix.confidence:.0%} sure of the object")
     return ", ".join(parts)
 

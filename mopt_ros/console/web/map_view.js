@@ -9,7 +9,7 @@ export default {
   props: ["objects", "selected", "aircraft", "online"],
   emits: ["select"],
   template: `
-    <section class="chart" aria-label="Map">
+    <section class="map-view" aria-label="Map">
       <slot />
       <div class="tools">
         <button :aria-pressed="following" :disabled="!aircraft" @click="following = !following">
@@ -83,9 +83,9 @@ export default {
         const layers = this.drawn.get(object.number);
         const { circle, outline, pin } = layers;
         const selected = object.number === this.selected;
-        const look = `${object.status} ${object.live && this.online} ${selected}`;
-        if (layers.object === object && layers.look === look) continue;
-        Object.assign(layers, { object, look });
+        const styleKey = `${object.status} ${object.live && this.online} ${selected}`;
+        if (layers.object === object && layers.styleKey === styleKey) continue;
+        Object.assign(layers, { object, styleKey });
         const place = this.near(object.place);
         circle.setLatLng(place).setRadius(object.radius);
         outline.setLatLngs(object.outline.map(this.near));
