@@ -130,9 +130,8 @@ def assigned(tmp_path, table, times_s):
     (tmp_path / "prompts.csv").write_text(table)
     prompts = PromptTable(tmp_path / "prompts.csv")
     timeline = prompts.assign(RecordedFrame(time_s, 100 + time_s, None) for time_s in times_s)
-    return {
-        each.id: recorded.time_s for recorded, made in timeline for each in made
-    }, prompts.refusals
+    found = {each.id: recorded.time_s for recorded, made in timeline for each in made}
+    return found, {name: fix.reason for name, fix in prompts.results.fixes.items()}
 
 
 def test_a_prompt_is_on_the_frame_that_was_on_the_screen(tmp_path):

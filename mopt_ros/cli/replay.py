@@ -10,7 +10,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mopt_ros.cli.options import map_command, open_locator, print_summary, require_new
+from mopt_ros.cli.options import map_command, open_locator, require_new
+from mopt_ros.cli.saving import saving_fixes
 from mopt_ros.errors import InputError
 
 if TYPE_CHECKING:
@@ -58,15 +59,15 @@ def add_commands(commands: Any) -> None:
 
 def _replay(options: argparse.Namespace) -> int:
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # we say what is wrong, and once
-    from mopt_ros.core.atomic import replacing
-    from mopt_ros.files.results import format_of, write_fixes
+    from mopt_ros.files.results import format_of
+    from mopt_ros.replay.annotated_video import AnnotatedVideo
     from mopt_ros.replay.prompts import PromptTable
     from mopt_ros.replay.run import replay
-    from mopt_ros.replay.video_writer import VideoWriter, check_film_name
+    from mopt_ros.replay.video_writer import check_video_name
 
     format_of(options.output)
     if options.video:
-        check_film_name(options.video)
+        check_video_name(options.video)
     for output in filter(None, (options.output, options.video)):
         require_new(output, options.recording, options.prompts, options.map, options.dem)
     if not options.recording.exists():
@@ -77,16 +78,15 @@ def _replay(options: argparse.Namespace) -> int:
     with ExitStack() as stack:
         recording = _open(options, stack)
         locator = open_locator(options)
-        # Both are opened first, so that a folder that cannot be written is found before the work.
-        film = options.video and VideoWriter(stack.enter_context(replacing(options.video)))
-        with replacing(options.output) as partial:
-            fixes, notes = replay(locator, recording, prompts, film, (options.start, options.end))
-            write_fixes(partial, fixes)
-        for note in notes:
-            print("note:", note, file=sys.stderr)
-        print_summary(options.output, fixes)
-        if film and not film.finish():
-            raise InputError(f"cannot write {options.video}: no usable frame, or the disk is full")
+        video = AnnotatedVideo(options.video) if options.video else None
+        if video:
+            stack.callback(video.discard)
+        on_frame, free_space = (video.add, video.discard) if video else (None, None)
+        with saving_fixes(options.output, prompts.results, free_space):
+            for note in replay(locator, recording, prompts, on_frame, (options.start, options.end)):
+                print("note:", note, file=sys.stderr)
+        if video:
+            video.commit()
     return 0
 
 

@@ -13,6 +13,7 @@ from mopt_ros.errors import InputError
 from mopt_ros.files.flight import prompt_of, read_prompt_rows
 from mopt_ros.files.table import Row
 from mopt_ros.locate.prompt import Prompt
+from mopt_ros.replay.fix_table import FixTable
 from mopt_ros.replay.recording import RecordedFrame
 
 _COLUMNS = ("time_s", "time", "stamp_s")
@@ -39,24 +40,26 @@ class PromptTable:
         timed = [name for name in _COLUMNS if name in columns]
         if rows and len(timed) != 1:
             raise InputError(f"{path} needs one column for the time: time_s or stamp_s")
-        self.ids: dict[str, None] = {}
-        """Every row's id, in the table's order."""
-        self.refusals: dict[str, str] = {}
-        """The reason for each id that has a bad row or no frame."""
+        ids: dict[str, str] = {}
+        refusals = {}
         self._by_stamp = timed == ["stamp_s"]
         prompts = []
         for row in rows:
             name = row.text("id")
-            if not name or name in self.ids:
+            if not name or name in ids:
                 fault = f"the id '{name}' is used twice" if name else "the id is missing"
                 name = f"{name} ({row.where})".strip()
-                self.ids[name], self.refusals[name] = None, f"{row.where}: {fault}"
+                ids[name], refusals[name] = name, f"{row.where}: {fault}"
                 continue
-            self.ids[name] = None
+            ids[name] = name
             try:
                 prompts.append(TimedPrompt(name, _seconds(row, timed[0]), prompt_of(row)))
             except InputError as error:
-                self.refusals[name] = str(error)
+                refusals[name] = str(error)
+        self.results = FixTable(ids)
+        """Keyed by id. A prompt with a bad row or no frame is refused in it."""
+        for name, reason in refusals.items():
+            self.results.refuse([name], reason)
         self._prompts = sorted(prompts, key=lambda each: each.time_s)
 
     def assign(
@@ -75,13 +78,14 @@ class PromptTable:
                 if -_ROUNDING_S - 1e-6 <= each.time_s - now_s <= _ON_SCREEN_S:
                     assigned.append(each)
                 else:
-                    self.refusals[each.id] = (
-                        f"there is no frame at {each.time_s:.2f} s; there is one at {now_s:.2f} s"
-                    )
+                    self._refuse(each, f"; there is one at {now_s:.2f} s")
             yield frame, assigned
             ending = f"the last frame is at {now_s:.2f} s"
         for each in waiting:
-            self.refusals[each.id] = f"there is no frame at {each.time_s:.2f} s: {ending}"
+            self._refuse(each, f": {ending}")
+
+    def _refuse(self, prompt: TimedPrompt, detail: str) -> None:
+        self.results.refuse([prompt.id], f"there is no frame at {prompt.time_s:.2f} s{detail}")
 
     def _time_s(self, frame: RecordedFrame) -> float:
         return frame.stamp_s if self._by_stamp else frame.time_s

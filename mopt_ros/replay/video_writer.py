@@ -15,14 +15,17 @@ _FRAMES_FOR_RATE = 10
 _LONGEST_PAUSE_S = 5.0
 
 
-def check_film_name(path: Path) -> None:
+def check_video_name(path: Path) -> None:
     """InputError unless a video can have this name."""
     if path.suffix.lower() not in _CODECS:
         raise InputError(f"cannot write a video to {path}: end its name in {' or '.join(_CODECS)}")
 
 
 class VideoWriter:
-    """The first frames set its size and rate. Each frame shows its time, for writing prompts."""
+    """A constant-rate video of timed frames, each with its time printed in a corner.
+
+    The first frames set its size and rate. Later ones are repeated or dropped to keep time.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -32,13 +35,13 @@ class VideoWriter:
         self._rate, self._played_s, self._count = 1.0, 0.0, 0
 
     def add(self, time_s: float, image: Image) -> None:
-        """The next frame."""
+        """Appends an RGB frame."""
         bgr = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
         scale = max(len(bgr) / 900, 0.4)
-        for ink, width in (((0, 0, 0), 4), ((255, 255, 255), 1.5)):
+        for colour, width in (((0, 0, 0), 4), ((255, 255, 255), 1.5)):
             cv2.putText(
                 bgr, f"{time_s:.2f} s", (round(12 * scale), len(bgr) - round(14 * scale)),
-                cv2.FONT_HERSHEY_DUPLEX, scale, ink, round(width * scale), cv2.LINE_AA,
+                cv2.FONT_HERSHEY_DUPLEX, scale, colour, round(width * scale), cv2.LINE_AA,
             )  # fmt: skip
         if self._writer:
             self._write(time_s, bgr)
@@ -48,16 +51,21 @@ class VideoWriter:
                 self._start()
 
     def finish(self) -> bool:
-        """Whether the file holds every frame. OpenCV does not report a full disk."""
+        """Closes the file, and checks that it holds every frame: OpenCV reports no full disk."""
         if self._first:
             self._start()
         if not self._writer:
             return False
-        self._writer.release()
+        self.close()
         video = cv2.VideoCapture(str(self._path), cv2.CAP_FFMPEG)
         whole = video.get(cv2.CAP_PROP_FRAME_COUNT) == self._count
         video.release()
         return whole
+
+    def close(self) -> None:
+        """Closes the file."""
+        if self._writer:
+            self._writer.release()
 
     def _start(self) -> None:
         first, self._first = self._first, []
@@ -75,8 +83,8 @@ class VideoWriter:
         if bgr.shape != last.shape:
             bgr = cv2.resize(bgr, last.shape[1::-1], interpolation=cv2.INTER_AREA)
         self._played_s += min(time_s - last_s, _LONGEST_PAUSE_S)
-        place = round(self._played_s * self._rate)
-        while self._count <= place:
-            self._writer.write(bgr if self._count == place else last)
+        index = round(self._played_s * self._rate)
+        while self._count <= index:
+            self._writer.write(bgr if self._count == index else last)
             self._count += 1
         self._last = time_s, bgr
