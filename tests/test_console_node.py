@@ -4,12 +4,18 @@ import re
 import socket
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+import rclpy
+from rclpy.node import Node
 
+from mopt_ros import msg
 from mopt_ros.console.access import TOKEN_VARIABLE
-from mopt_ros.ros import REFUSED
+from mopt_ros.core.polling import wait_until
+from mopt_ros.ros import REFUSED, qos
+from mopt_ros.ros.local_graph import node_process
 
 ROOT = Path(__file__).parents[1]
 
@@ -45,6 +51,31 @@ def test_a_port_that_is_taken_is_named(namespace, flown):
         port = taken.getsockname()[1]
         line = refusal(namespace, f"map:={flown.map_path}", f"port:={port}")
     assert f"port {port}: Address already in use" in line
+
+
+def test_the_node_ends_quietly_while_the_agent_is_still_publishing(namespace, flown, tmp_path):
+    log, context = tmp_path / "log", rclpy.Context()
+    with ExitStack() as stack:
+        rclpy.init(args=[], context=context)
+        stack.callback(context.shutdown)
+        agent = Node("agent", namespace=namespace, context=context)
+        stack.callback(agent.destroy_node)
+        state = agent.create_publisher(msg.AgentState, "state", qos.LATEST)
+        parameters, file = (f"map:={flown.map_path}", "port:=0"), stack.enter_context(log.open("w"))
+        console = stack.enter_context(node_process("console", namespace, *parameters, stderr=file))
+
+        def publish_and_poll():
+            state.publish(msg.AgentState())
+            return console.poll() is not None
+
+        def is_up():
+            return state.get_subscription_count() and log.read_text()
+
+        wait_until("the console", is_up, 120, processes={"the console": console})
+        console.terminate()
+        wait_until("its end", publish_and_poll, 60)
+    (line,) = log.read_text().splitlines()
+    assert (console.returncode, "The console is at" in line) == (0, True)
 
 
 def test_the_foxglove_layout_places_its_panels_and_names_only_the_agents_topics():

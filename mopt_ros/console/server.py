@@ -42,14 +42,16 @@ class Console:
     One to a process, as NiceGUI is. Other threads reach its parts through `call_soon`.
     """
 
+    _loop: asyncio.AbstractEventLoop
+    """The server thread's, while `serving`."""
+
     def __init__(self, agent: AgentLink, satellite: SatelliteMap) -> None:
         self.previews = PreviewBuffer()
         self.store = ObjectStore(agent, self.previews)
         self._tiles = TileRenderer(satellite)
-        self._loop = asyncio.new_event_loop()
 
     def call_soon(self, method: Callable[[_T], None], value: _T) -> None:
-        """Schedules a method of the store or the previews on the server's event loop."""
+        """Schedules a method of the store or the previews on the server's loop, while `serving`."""
         self._loop.call_soon_threadsafe(method, value)
 
     @contextmanager
@@ -71,9 +73,12 @@ class Console:
                 timeout_graceful_shutdown=3,
             )
         )
-        thread = threading.Thread(
-            target=self._loop.run_until_complete, args=[server.serve([listener])], daemon=True
-        )
+
+        async def serve() -> None:
+            self._loop = asyncio.get_running_loop()
+            await server.serve([listener])
+
+        thread = threading.Thread(target=asyncio.run, args=[serve()], daemon=True)
         thread.start()
         try:
             while not server.started:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from importlib.util import find_spec
 
 from rcl_interfaces.msg import ParameterDescriptor
@@ -57,7 +57,7 @@ def _serve(node: Node) -> Iterator[None]:
         satellite = SatelliteMap(path, settings["map_crs"], settings["map_bands"])
         console = Console(RequestPublisher(node), satellite)
         url = stack.enter_context(console.serving(settings["host"], int(settings["port"]), token))
-        AgentSubscriber(node, console)
+        stack.enter_context(closing(AgentSubscriber(node, console)))
         node.get_logger().info(f"The console is at {url}")
         yield
 

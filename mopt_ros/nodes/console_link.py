@@ -47,9 +47,18 @@ class AgentSubscriber:
     def __init__(self, node: Node, console: Console) -> None:
         self._node, self._console = node, console
         self._preview_subscription: Any = None
-        node.create_subscription(msg.ObjectFix, "answer", self._on_answer, qos.ANSWERS)
-        node.create_subscription(msg.AgentState, "state", self._on_state, qos.LATEST)
-        node.create_timer(0.2, self._follow_viewers, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        self._subscriptions = [
+            node.create_subscription(msg.ObjectFix, "answer", self._on_answer, qos.ANSWERS),
+            node.create_subscription(msg.AgentState, "state", self._on_state, qos.LATEST),
+        ]
+        steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self._timer = node.create_timer(0.2, self._follow_viewers, clock=steady)
+
+    def close(self) -> None:
+        """Unsubscribes, so that nothing is handed to a server that has stopped."""
+        self._node.destroy_timer(self._timer)
+        for subscription in filter(None, [*self._subscriptions, self._preview_subscription]):
+            self._node.destroy_subscription(subscription)
 
     def _follow_viewers(self) -> None:
         watched = self._console.previews.watched

@@ -21,6 +21,7 @@ from mopt_ros.core.polling import wait_until
 from mopt_ros.ros import qos, sensor_messages
 from mopt_ros.ros.local_graph import node_process
 from mopt_ros.ros.town_map import TOWN_FRAME_ID, town_map
+from mopt_ros.sim.local_dds import use_local_shared_memory
 from mopt_ros.sim.town import Flight, Renderer, demo_town
 
 
@@ -87,6 +88,9 @@ class Camera:
 
 class GroundStation:
     def __init__(self, stack, log_dir):
+        # With Fast DDS's defaults, a node that was `paused` may get no more frames.
+        stack.enter_context(mock.patch.dict(os.environ))
+        use_local_shared_memory()
         self.namespace, self.port = f"/test_{uuid.uuid4().hex}", free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self._map = stack.enter_context(town_map())

@@ -26,7 +26,7 @@ from mopt_ros.errors import MoptError
 from mopt_ros.files.images import write_image
 from mopt_ros.geometry.local_frame import distance_m
 from mopt_ros.ros import qos
-from mopt_ros.ros.local_graph import keep_to_localhost, node_process
+from mopt_ros.ros.local_graph import node_process
 from mopt_ros.ros.messages import prompt_message
 from mopt_ros.sim.gazebo import verdict
 from mopt_ros.sim.gazebo.bridge_node import Bridge
@@ -36,11 +36,11 @@ from mopt_ros.sim.gazebo.route import Route
 from mopt_ros.sim.gazebo.server import Message, pixels, running, stamp_of
 from mopt_ros.sim.gazebo.survey import LABELS_TOPIC, choose_targets, measure_places, write_skins
 from mopt_ros.sim.gazebo.world import World, agent_arguments
+from mopt_ros.sim.local_dds import CONFIG_DIR, use_local_shared_memory
 from mopt_ros.sim.town import DEMO_SEED, Town
 from mopt_ros.sources.images import decode_image
 from mopt_ros.sources.stream import seconds
 
-_CONFIG = Path(__file__).parents[3] / "config"
 _PITCHES_DEG = {"down": -90.0, "slanted": -45.0}
 _ALTITUDE_M = 500.0
 # Rendering is the cost, so the camera takes few frames. There is a stop on each leg of the route.
@@ -74,7 +74,7 @@ class GazeboFlight:
         self._server = stack.enter_context(running(folder, gazebo))
         self._labels: list[Message] = []
         self._server.listen(LABELS_TOPIC, self._labels.append)
-        self._bridge = Bridge(node, self._server, _CONFIG / "gazebo_bridge.yaml")
+        self._bridge = Bridge(node, self._server, CONFIG_DIR / "gazebo_bridge.yaml")
 
     def take_off(self) -> None:
         """Waits until all topics are connected, and starts the flight."""
@@ -148,11 +148,10 @@ def fly(
 
 def _isolate() -> None:
     """Keeps to this machine, and away from the /clock of any ROS system that runs on it."""
-    keep_to_localhost()
+    use_local_shared_memory()
     usual = os.environ.get("ROS_DOMAIN_ID") or "0"
     domains = [str(domain) for domain in range(1, 101) if str(domain) != usual]
     os.environ["ROS_DOMAIN_ID"] = domains[os.getpid() % len(domains)]
-    os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(_CONFIG / "gazebo_fastdds.xml")
 
 
 def main() -> int:

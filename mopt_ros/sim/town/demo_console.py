@@ -9,7 +9,8 @@ import sys
 import time
 from contextlib import ExitStack, suppress
 
-from mopt_ros.ros.local_graph import keep_to_localhost, node_process
+from mopt_ros.ros.local_graph import node_process
+from mopt_ros.sim.local_dds import use_local_shared_memory
 
 
 def main() -> int:
@@ -23,7 +24,7 @@ def main() -> int:
         "agent": ("simulated:=true",),
         "town_camera": (),
     }
-    keep_to_localhost()
+    use_local_shared_memory()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # A namespace of its own leaves an agent that is already running undisturbed.
     namespace = f"/mopt_console_{os.getpid()}"

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- For `make sim`: room for raw frames, as in fastdds_shm.xml, but no way onto the network. -->
+<!-- For simulations: room for frames, as in fastdds_shm.xml, but no way onto the network. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
     <transport_descriptor>
