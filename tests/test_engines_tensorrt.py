@@ -19,8 +19,8 @@ from mopt_ros.engines import Engines, build_engines
 from mopt_ros.engines.bundle import TensorSpec
 from mopt_ros.engines.gpu import Gpu
 from mopt_ros.engines.reference import TOLERANCES, find_mismatch
-from mopt_ros.engines.tensorrt_build import LADDER, Form, build_plan
-from mopt_ros.engines.tensorrt_cache import KeptEngine
+from mopt_ros.engines.tensorrt_build import FALLBACK_ORDER, BuildVariant, build_plan
+from mopt_ros.engines.tensorrt_cache import CachedEngine
 from mopt_ros.engines.tensorrt_session import TensorRtSession
 from mopt_ros.errors import EngineError
 
@@ -164,11 +164,11 @@ class FakeTensorRt:
     def __init__(self, bundle):
         self.bundle, self.cuda = bundle, FakeCuda()
         self.graph, self.builds = bundle.graph("tiny"), 0
-        self.qualities = ["right"] * len(LADDER)
+        self.qualities = ["right"] * len(FALLBACK_ORDER)
 
     def build_plan(self, trt, path, fused):
         self.builds += 1
-        quality = self.qualities[LADDER.index(Form(path.suffixes[0][1:], fused))]
+        quality = self.qualities[FALLBACK_ORDER.index(BuildVariant(path.suffixes[0][1:], fused))]
         if quality == "fails":
             raise EngineError("out of memory")
         return f"{quality} {fused} {path}".encode()
@@ -304,8 +304,8 @@ def test_a_passing_want_of_memory_is_not_remembered(fake):
         lambda path: path.write_bytes(b""),
         lambda path: path.write_bytes(path.read_bytes()[:-1]),
         lambda path: path.write_bytes(path.read_bytes().replace(b'"format": 1', b'"format": 0')),
-        lambda path: KeptEngine(b"junk", ()).write(path),
-        lambda path: KeptEngine(b"wrong" + KeptEngine.read(path).plan[5:], ()).write(path),
+        lambda path: CachedEngine(b"junk", ()).write(path),
+        lambda path: CachedEngine(b"wrong" + CachedEngine.read(path).plan[5:], ()).write(path),
     ],
 )
 def test_a_spoilt_cached_engine_is_rebuilt(fake, spoil, tmp_path, caplog):
@@ -387,14 +387,14 @@ def test_the_fakes_use_nvidias_names():
 
 
 @pytest.mark.parametrize(
-    ("name", "form"),
-    [(name, LADDER[0]) for name in SHIPPED_GRAPHS] + [("mopt", LADDER[-1])],
+    ("name", "variant"),
+    [(name, FALLBACK_ORDER[0]) for name in SHIPPED_GRAPHS] + [("mopt", FALLBACK_ORDER[-1])],
     ids=str,
 )
-def test_every_shipped_graph_builds(bundle, name, form):
+def test_every_shipped_graph_builds(bundle, name, variant):
     trt = pytest.importorskip("tensorrt_rtx")
-    path = bundle.directory / bundle.graph(name).form_file(form.precision)
-    assert len(build_plan(trt, path, form.fused)) > 100_000
+    path = bundle.directory / bundle.graph(name).model_file(variant.precision)
+    assert len(build_plan(trt, path, variant.fused)) > 100_000
 
 
 def test_a_file_that_tensorrt_cannot_parse_is_named(tmp_path):
@@ -424,14 +424,14 @@ def test_a_cuda_graph_takes_bytes_to_the_gpu_and_back(gpu):
 
 
 @pytest.mark.skipif(find_spec("tensorrt") is None, reason="needs TensorRT and a GPU")
-@pytest.mark.parametrize("form", LADDER, ids=str)
+@pytest.mark.parametrize("variant", FALLBACK_ORDER, ids=str)
 @pytest.mark.parametrize("name", SHIPPED_GRAPHS)
-def test_each_form_agrees_with_pytorch_on_the_gpu(gpu, bundle, name, form):
+def test_each_form_agrees_with_pytorch_on_the_gpu(gpu, bundle, name, variant):
     import tensorrt
 
     graph = bundle.graph(name)
-    plan = build_plan(tensorrt, bundle.file(graph.form_file(form.precision)), form.fused)
+    plan = build_plan(tensorrt, bundle.file(graph.model_file(variant.precision)), variant.fused)
     session = TensorRtSession(tensorrt, gpu, plan, graph)
     inputs, expected = bundle.reference(graph)
-    assert find_mismatch(session.run(inputs), expected, TOLERANCES[form.precision]) is None
+    assert find_mismatch(session.run(inputs), expected, TOLERANCES[variant.precision]) is None
     assert not session.remark

@@ -23,8 +23,6 @@ from mopt_ros.locate.locator import Locator
 from mopt_ros.locate.prompt import Prompt
 from mopt_ros.maps.satellite import SatelliteMap
 from mopt_training.export import Graph, write_bundle
-from mopt_training.forms.draft import OPSET, Draft
-from mopt_training.forms.half import HALF_LIMIT, half_peak
 from mopt_training.networks.encoders import (
     DINO_WIDTH,
     IMAGENET,
@@ -35,6 +33,8 @@ from mopt_training.networks.encoders import (
     owl_vit,
 )
 from mopt_training.networks.pretrained import DINOV2, pretrained
+from mopt_training.precision.editable_graph import OPSET, EditableGraph
+from mopt_training.precision.half import HALF_LIMIT, half_peak
 
 IMAGE = np.random.default_rng(0).integers(0, 256, (1, 8, 8, 3), dtype=np.uint8)
 
@@ -175,7 +175,7 @@ def test_the_later_of_two_automatic_exports_keeps_the_earlier_ones_bundle(tmp_pa
 
 def typed(bundle, name, precision):
     """A shipped graph's nodes, each with the type of its first output."""
-    path = bundle.directory / bundle.graph(name).form_file(precision)
+    path = bundle.directory / bundle.graph(name).model_file(precision)
     model = onnx.shape_inference.infer_shapes(onnx.load(path, load_external_data=False))
     values = [*model.graph.value_info, *model.graph.output]
     types = {value.name: value.type.tensor_type.elem_type for value in values}
@@ -209,10 +209,10 @@ def test_tensorrt_gets_static_standard_graphs_whose_sensitive_layers_are_float32
 
 @pytest.mark.parametrize("name", ["descriptor", "text", "mopt"])
 def test_no_8_bit_weight_can_saturate_a_cpu_without_vnni(bundle, name):
-    draft = Draft.of(onnx.load(bundle.directory / bundle.graph(name).onnx_file))
+    editable = EditableGraph.of(onnx.load(bundle.directory / bundle.graph(name).onnx_file))
     largest = max(
         max(-int(values.min()), int(values.max()))
-        for values in draft.constants.values()
+        for values in editable.constants.values()
         if values.dtype == np.int8
     )
     assert 0 < 2 * 255 * largest <= np.iinfo(np.int16).max
@@ -228,16 +228,16 @@ def test_8_bits_hold_and_16_have_room_on_pictures_unlike_the_calibrations(bundle
     noise = np.random.default_rng(0).integers(0, 2, shape, dtype=np.uint8) * 254 + 1
     extremes = [noise, np.zeros_like(noise), np.full_like(noise, 255)]
     samples = [inputs | {key: image} for image in (picture, *extremes)]
-    half = Draft.of(onnx.load(bundle.file(graph.form_file("fp16"))))
+    half = EditableGraph.of(onnx.load(bundle.file(graph.model_file("fp16"))))
     assert 1 < half_peak(half, samples)[1] < HALF_LIMIT
-    exact = OnnxSession(bundle.file(graph.form_file("fp32"))).run(samples[0])
+    exact = OnnxSession(bundle.file(graph.model_file("fp32"))).run(samples[0])
     assert find_mismatch(Engines(bundle, "onnxruntime").run(name, **samples[0]), exact, 0.1) is None
 
 
 def test_one_wrong_attention_layer_fails_the_check_of_an_engine(bundle):
     graph = bundle.graph("mopt")
     inputs, expected = bundle.reference(graph)
-    right = Draft.of(onnx.load(bundle.file(graph.form_file("fp16"))))
+    right = EditableGraph.of(onnx.load(bundle.file(graph.model_file("fp16"))))
     wrong = right.emptied()
     for node in right.nodes:
         if node.op_type == "Softmax" and "blocks.5/" in node.name:
@@ -246,8 +246,8 @@ def test_one_wrong_attention_layer_fails_the_check_of_an_engine(bundle):
         else:
             wrong.nodes.append(node)
     passed, failed = (
-        find_mismatch(dict(draft.observe(expected, [inputs])), expected, TOLERANCES["fp16"])
-        for draft in (right, wrong)
+        find_mismatch(dict(editable.observe(expected, [inputs])), expected, TOLERANCES["fp16"])
+        for editable in (right, wrong)
     )
     assert passed is None
     assert "relative error" in failed

@@ -74,10 +74,10 @@ class Ground:
     def grid(self, side_m=90, size=180):
         return Grid.centred(self.frame, self.here + np.array([3, -2]), side_m, size)
 
-    def error(self, chart, grid=None):
+    def error(self, satellite_map, grid=None):
         """The worst pixel's, in levels of 255. A shift of 0.25 m gives 5, and a hole 28 or more."""
         grid = grid or self.grid()
-        return np.abs(chart.read(grid) - self.colours(grid.centres_m())).max()
+        return np.abs(satellite_map.read(grid) - self.colours(grid.centres_m())).max()
 
 
 GROUND = Ground(44.0512, -123.0731)
@@ -112,9 +112,9 @@ def save(path, values, crs, place, **options):
 )
 def test_a_file_of_any_format_shows_the_same_ground(tmp_path, name, driver, options):
     rasterio.shutil.copy(GROUND.save(tmp_path / "source.tif"), tmp_path / name, driver, **options)
-    chart = SatelliteMap(tmp_path / name)
-    assert GROUND.error(chart) < (8 if driver == "JPEG" else 4)
-    assert GROUND.error(chart, GROUND.grid(size=75)) < 8
+    satellite_map = SatelliteMap(tmp_path / name)
+    assert GROUND.error(satellite_map) < (8 if driver == "JPEG" else 4)
+    assert GROUND.error(satellite_map, GROUND.grid(size=75)) < 8
 
 
 @pytest.mark.parametrize("form", ["plain", "overviews", "jpeg"])
@@ -178,15 +178,15 @@ def test_masked_pixels_are_black_and_do_not_darken_the_others(tmp_path, kind):
     if kind == "mask":
         with rasterio.open(path, "r+") as file:
             file.write_mask(valid)
-    chart = SatelliteMap(path)
+    satellite_map = SatelliteMap(path)
     for grid in (GROUND.grid(), GROUND.grid(size=30), GROUND.grid(size=10)):
-        image = chart.read(grid)[..., 0]
+        image = satellite_map.read(grid)[..., 0]
         assert (image > 0).mean() == pytest.approx(42 / 90, abs=0.04)
         assert np.ptp(image[image > 0]) <= 4
-    assert chart.shows(GROUND.frame, GROUND.here - 3)
-    assert not chart.shows(GROUND.frame, GROUND.here + 3)
+    assert satellite_map.shows(GROUND.frame, GROUND.here - 3)
+    assert not satellite_map.shows(GROUND.frame, GROUND.here + 3)
     if kind != "nan":
-        assert chart.coverage(GROUND.grid(180, 16)) == pytest.approx(0.5, abs=0.07)
+        assert satellite_map.coverage(GROUND.grid(180, 16)) == pytest.approx(0.5, abs=0.07)
 
 
 def test_a_folder_of_files_has_no_seams_even_between_crss(tmp_path, caplog):
@@ -197,12 +197,12 @@ def test_a_folder_of_files_has_no_seams_even_between_crss(tmp_path, caplog):
     Image.new("RGB", (9, 9)).save(tmp_path / "preview.jpg")
     for junk in ("._other.tif", "notes.txt", "cut.tif"):
         (tmp_path / junk).write_text("junk")
-    chart = SatelliteMap(tmp_path)
-    assert GROUND.error(chart) < 4
-    assert GROUND.error(chart, GROUND.grid(size=60)) < 12
-    assert chart.raster.resolution_m == pytest.approx(0.5, abs=0.01)
-    assert chart.raster.centre == pytest.approx((GROUND.lat, GROUND.lon), abs=1e-4)
-    assert chart.coverage(GROUND.grid(300, 32)) == pytest.approx(0.27, abs=0.04)
+    satellite_map = SatelliteMap(tmp_path)
+    assert GROUND.error(satellite_map) < 4
+    assert GROUND.error(satellite_map, GROUND.grid(size=60)) < 12
+    assert satellite_map.raster.resolution_m == pytest.approx(0.5, abs=0.01)
+    assert satellite_map.raster.centre == pytest.approx((GROUND.lat, GROUND.lon), abs=1e-4)
+    assert satellite_map.coverage(GROUND.grid(300, 32)) == pytest.approx(0.27, abs=0.04)
     warned = [record.message for record in caplog.records if record.levelno >= logging.WARNING]
     assert ["cut.tif" in warned[0], "preview.jpg" in warned[1], len(warned)] == [True, True, 2]
 
@@ -234,9 +234,9 @@ def test_a_folder_is_listed_once_and_again_when_it_changes(tmp_path, monkeypatch
     ],
 )
 def test_tiles_are_placed_however_they_are_numbered(tmp_path, name, side):
-    chart = SatelliteMap(GROUND.save_tiles(tmp_path, name, side=side))
-    assert GROUND.error(chart) < 8
-    assert GROUND.error(chart, GROUND.grid(size=22)) < 16
+    satellite_map = SatelliteMap(GROUND.save_tiles(tmp_path, name, side=side))
+    assert GROUND.error(satellite_map) < 8
+    assert GROUND.error(satellite_map, GROUND.grid(size=22)) < 16
 
 
 def test_a_missing_tile_is_filled_from_a_coarser_zoom(tmp_path):
@@ -246,9 +246,9 @@ def test_a_missing_tile_is_filled_from_a_coarser_zoom(tmp_path):
     second.write_text("<html>Too many requests</html>")
     assert not SatelliteMap(tmp_path).read(GROUND.grid(200))[:, :20].any()
     GROUND.save_tiles(tmp_path, zoom=17)
-    chart = SatelliteMap(GROUND.save_tiles(tmp_path, zoom=9))
-    assert GROUND.error(chart) < 8
-    assert not chart.shows(GROUND.frame, GROUND.here + 1000)
+    satellite_map = SatelliteMap(GROUND.save_tiles(tmp_path, zoom=9))
+    assert GROUND.error(satellite_map) < 8
+    assert not satellite_map.shows(GROUND.frame, GROUND.here + 1000)
 
 
 @pytest.mark.parametrize("form", ["degrees", "mercator", "tiles", "halves"])
@@ -261,11 +261,11 @@ def test_a_map_may_cross_the_antimeridian(tmp_path, form):
         Ground(-16.8, 179.99995 - 360).save(tmp_path / "east.tif", "EPSG:3832", 0.5, 0, -150, 300)
     else:
         fiji.save(tmp_path / "map.tif", *(("EPSG:4326", 5e-6), ("EPSG:3857", 0.5))[form[0] == "m"])
-    chart = SatelliteMap(tmp_path)
-    assert fiji.error(chart) < 4
-    assert chart.shows(fiji.frame, fiji.here + 30)
-    assert np.ptp(fiji.frame.to_local(*chart.raster.outline().T), axis=0).max() < 400
-    assert abs(chart.raster.centre[1]) > 179.99
+    satellite_map = SatelliteMap(tmp_path)
+    assert fiji.error(satellite_map) < 4
+    assert satellite_map.shows(fiji.frame, fiji.here + 30)
+    assert np.ptp(fiji.frame.to_local(*satellite_map.raster.outline().T), axis=0).max() < 400
+    assert abs(satellite_map.raster.centre[1]) > 179.99
 
 
 def test_a_folder_of_heights_has_no_seams(tmp_path):

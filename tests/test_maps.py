@@ -95,11 +95,15 @@ def test_a_palette_gives_its_colours(tmp_path):
 
 
 def test_only_missing_data_is_black(tmp_path):
-    chart = SatelliteMap(write(tmp_path / "map.tif", marked(ground=0, mark=255), nodata=255))
-    assert not chart.shows(FRAME, HERE)
-    assert chart.shows(FRAME, HERE + 30)
-    assert not chart.shows(FRAME, HERE + 300)
-    assert chart.coverage(Grid.centred(FRAME, HERE, 400, 100)) == pytest.approx(0.25, abs=0.02)
+    satellite_map = SatelliteMap(
+        write(tmp_path / "map.tif", marked(ground=0, mark=255), nodata=255)
+    )
+    assert not satellite_map.shows(FRAME, HERE)
+    assert satellite_map.shows(FRAME, HERE + 30)
+    assert not satellite_map.shows(FRAME, HERE + 300)
+    assert satellite_map.coverage(Grid.centred(FRAME, HERE, 400, 100)) == pytest.approx(
+        0.25, abs=0.02
+    )
 
 
 def test_a_huge_map_is_read_by_window(tmp_path):

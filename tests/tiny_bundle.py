@@ -25,7 +25,7 @@ def write_tiny_bundle(directory, gain=0.01, files=None):
     shutil.rmtree(directory, ignore_errors=True)
     directory.mkdir()
     for precision in TOLERANCES:
-        (directory / graph.form_file(precision)).write_bytes(_model(graph, gain))
+        (directory / graph.model_file(precision)).write_bytes(_model(graph, gain))
     for name, text in {graph.weights_file: "unused", **(files or {})}.items():
         (directory / name).write_text(text)
     np.savez(directory / graph.reference_file, **INPUTS, **outputs)

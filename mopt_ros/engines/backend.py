@@ -1,4 +1,4 @@
-"""What a back end provides."""
+"""The interfaces that each inference back end implements."""
 
 from __future__ import annotations
 
@@ -13,14 +13,14 @@ class Session(Protocol):
     """One loaded graph, which any thread may run."""
 
     remark: str
-    """How it falls short of its back end's best, and why; empty if it does not."""
+    """The fallback that it runs in, and why; empty if there is none."""
 
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         """Outputs that the caller owns, for inputs of the right types and shapes."""
 
 
 class Backend(Protocol):
-    """A way to run the graphs of a bundle."""
+    """An inference back end, which loads the graphs of a bundle."""
 
     name: str
     summary: str

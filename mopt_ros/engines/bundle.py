@@ -48,7 +48,7 @@ class TensorSpec:
 
 @dataclass(frozen=True)
 class GraphSpec:
-    """What one graph takes and gives."""
+    """The signature of one graph: its name, and its input and output tensors."""
 
     name: str
     inputs: Mapping[str, TensorSpec]
@@ -57,15 +57,15 @@ class GraphSpec:
     @property
     def onnx_file(self) -> str:
         """The name of the file that ONNX Runtime runs."""
-        return self.form_file("int8")
+        return self.model_file("int8")
 
-    def form_file(self, precision: str) -> str:
+    def model_file(self, precision: str) -> str:
         """The name of the graph's file in `int8`, or for TensorRT in `fp16` or `fp32`."""
         return f"{self.name}.{precision}.onnx"
 
     @property
     def weights_file(self) -> str:
-        """The name of the file with the weights that TensorRT's two forms share."""
+        """The name of the file with the weights that TensorRT's two precisions share."""
         return f"{self.name}.weights"
 
     @property
@@ -76,7 +76,7 @@ class GraphSpec:
 
 @dataclass(frozen=True)
 class FileSpec:
-    """What a file of the bundle held when it was written."""
+    """The size and hash of one of the bundle's files, as the manifest records them."""
 
     size: int
     sha256: str
@@ -89,7 +89,7 @@ class FileSpec:
 
 @dataclass(frozen=True, eq=False)
 class Bundle:
-    """An opened bundle. Bundles with the same files have the same `id`."""
+    """An opened folder of exported models. Bundles with the same files have the same `id`."""
 
     directory: Path
     id: str

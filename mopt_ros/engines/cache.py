@@ -1,4 +1,4 @@
-"""Where weights, bundles and engines live, and how a missing bundle comes to be."""
+"""Finds the shipped weights and the cached bundle, and exports the bundle if it is missing."""
 
 from __future__ import annotations
 

@@ -27,14 +27,14 @@ class DeviceMemory:
 
 
 @dataclass(frozen=True, eq=False)
-class Recording:
+class CudaGraph:
     """An executable CUDA graph, which is destroyed along with this object."""
 
     handle: Any
 
 
 class Gpu:
-    """One device and one stream. `cudart` is NVIDIA's module `cuda.bindings.runtime`."""
+    """A CUDA device with one stream. `cudart` is NVIDIA's module `cuda.bindings.runtime`."""
 
     def __init__(self, cudart: Any) -> None:
         self._cudart, self._lock = cudart, threading.Lock()
@@ -44,7 +44,7 @@ class Gpu:
         self.name = (
             f"{found.name.decode()} sm{found.major}{found.minor} x{found.multiProcessorCount}"
         )
-        # Work on the default stream, such as a build, would else spoil a recording.
+        # Work on the default stream, such as a build, would else spoil a capture.
         self.stream = int(self._call("cudaStreamCreateWithFlags", cudart.cudaStreamNonBlocking))
         self._release_with(self, cudart.cudaStreamDestroy, self.stream)
 
@@ -53,7 +53,7 @@ class Gpu:
         self._call("cudaSetDevice", _DEVICE)
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
+    def exclusive_stream(self) -> Iterator[None]:
         """The stream, for the calling thread alone."""
         with self._lock:
             self.select()
@@ -87,9 +87,9 @@ class Gpu:
             "cudaMemcpyAsync", host.ctypes.data, device.address, host.nbytes, kind, self.stream
         )
 
-    def record(self, enqueue: Callable[[], None]) -> Recording:
-        """All that `enqueue` queues, as one launch. None of it is run now."""
-        # In the global mode, another thread's allocation would spoil the recording.
+    def capture(self, enqueue: Callable[[], None]) -> CudaGraph:
+        """Captures what `enqueue` queues as a CUDA graph, without running it."""
+        # In the global mode, another thread's allocation would spoil the capture.
         mode = self._cudart.cudaStreamCaptureMode.cudaStreamCaptureModeThreadLocal
         self._call("cudaStreamBeginCapture", self.stream, mode)
         with ExitStack() as cleanup:
@@ -98,13 +98,13 @@ class Gpu:
             finally:
                 graph = self._call("cudaStreamEndCapture", self.stream)
                 cleanup.callback(self._cudart.cudaGraphDestroy, graph)
-            recording = Recording(self._call("cudaGraphInstantiate", graph, 0))
-        self._release_with(recording, self._cudart.cudaGraphExecDestroy, recording.handle)
-        return recording
+            executable = CudaGraph(self._call("cudaGraphInstantiate", graph, 0))
+        self._release_with(executable, self._cudart.cudaGraphExecDestroy, executable.handle)
+        return executable
 
-    def replay(self, recording: Recording) -> None:
-        """Queue the recorded work."""
-        self._call("cudaGraphLaunch", recording.handle, self.stream)
+    def launch(self, executable: CudaGraph) -> None:
+        """Queue a launch of the CUDA graph."""
+        self._call("cudaGraphLaunch", executable.handle, self.stream)
 
     def wait(self) -> None:
         """Block until all queued work is done."""

@@ -29,7 +29,7 @@ def session_options(threads: int | None = None) -> Any:
 
 
 class OnnxSession:
-    """One ONNX file, loaded. Several threads may run it at once."""
+    """An ONNX Runtime session of one graph. Several threads may run it at once."""
 
     remark = ""
 
@@ -48,7 +48,7 @@ class OnnxSession:
 
 
 class OnnxBackend:
-    """Runs the very files that the export has checked."""
+    """The CPU back end, which runs the bundle's int8 graphs on ONNX Runtime."""
 
     name = "onnxruntime"
 

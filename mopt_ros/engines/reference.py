@@ -1,4 +1,4 @@
-"""Holds a back end's outputs against those of PyTorch."""
+"""Compares a back end's outputs with PyTorch's reference outputs."""
 
 from __future__ import annotations
 

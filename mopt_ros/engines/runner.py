@@ -19,7 +19,7 @@ _log = logging.getLogger(__name__)
 
 
 class Engines:
-    """The graphs of one bundle. Each loads on first use, and any thread may run it.
+    """Runs the graphs of one bundle by name. Each loads on first use, for any thread.
 
     `auto` means TensorRT where it is installed and has a GPU, and ONNX Runtime elsewhere and for
     any graph that TensorRT gets wrong. `threads` is how many ONNX Runtime gives to each run.
@@ -43,7 +43,7 @@ class Engines:
 
     @property
     def remarks(self) -> dict[str, str]:
-        """For each loaded graph that runs in a safer or slower form, how and why."""
+        """For each loaded graph that runs in a safer or slower variant, how and why."""
         return {name: one.remark for name, one in self._sessions.copy().items() if one.remark}
 
     @property
@@ -92,7 +92,7 @@ class Engines:
 
 
 def build_engines(bundle: Bundle) -> Iterator[str]:
-    """Build and check each TensorRT engine not yet cached in its fastest form; a line on each."""
+    """Build and check each TensorRT engine whose fastest variant is not cached; yield a line."""
     backend, faults = TensorRtBackend(), []
     for graph in bundle.graphs.values():
         try:
@@ -108,9 +108,8 @@ def build_engines(bundle: Bundle) -> Iterator[str]:
 def _open_backend(name: str, threads: int | None) -> tuple[Backend, str]:
     """The back end, and why it is that one."""
     if name != "auto":
-        return TensorRtBackend() if name == "tensorrt" else _cpu_backend(
-            threads
-        ), "it was asked for"
+        backend = TensorRtBackend() if name == "tensorrt" else _cpu_backend(threads)
+        return backend, "it was asked for"
     if find_spec("tensorrt") is None:
         return _cpu_backend(threads), "TensorRT is not installed"
     try:

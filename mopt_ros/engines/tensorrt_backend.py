@@ -13,8 +13,8 @@ from mopt_ros.core.cache import cache_dir
 from mopt_ros.engines.bundle import Bundle, GraphSpec
 from mopt_ros.engines.gpu import Gpu
 from mopt_ros.engines.reference import TOLERANCES, find_mismatch
-from mopt_ros.engines.tensorrt_build import LADDER, Form, build_plan
-from mopt_ros.engines.tensorrt_cache import KeptEngine
+from mopt_ros.engines.tensorrt_build import FALLBACK_ORDER, BuildVariant, build_plan
+from mopt_ros.engines.tensorrt_cache import CachedEngine
 from mopt_ros.engines.tensorrt_session import TensorRtSession
 from mopt_ros.errors import EngineError, InputError
 
@@ -22,11 +22,11 @@ _log = logging.getLogger(__name__)
 
 
 class _WrongResultsError(EngineError):
-    """Unlike a want of memory, this will be so again the next time."""
+    """An engine disagrees with the reference. Unlike a lack of memory, this will recur."""
 
 
 class TensorRtBackend:
-    """TensorRT on the first GPU; EngineError if either is missing."""
+    """The GPU back end: TensorRT on the first GPU; EngineError if either is missing."""
 
     name = "tensorrt"
 
@@ -45,7 +45,7 @@ class TensorRtBackend:
         self.summary = f"tensorrt {tensorrt.__version__} on {self._gpu.name} in fp16"
 
     def engine_path(self, bundle: Bundle, graph: GraphSpec) -> Path:
-        """An engine loads only on the TensorRT version and the GPU that built it."""
+        """The engine's cache file, by TensorRT version and GPU, since it loads on no other."""
         platform = re.sub(r"[^\w.]+", "-", f"{self._trt.__version__} {self._gpu.name}")
         return cache_dir() / "engines" / bundle.id / platform / f"{graph.name}.engine"
 
@@ -76,15 +76,15 @@ class TensorRtBackend:
         if not path.exists():
             return None
         try:
-            kept = KeptEngine.read(path)
-            if retry and kept.faults:
+            engine = CachedEngine.read(path)
+            if retry and engine.faults:
                 return None
-            if kept.plan:
-                return self._checked(kept, bundle, graph)
+            if engine.plan:
+                return self._checked(engine, bundle, graph)
         except EngineError as error:
             _log.warning("Not using %s: %s", path, error)
             return None
-        raise _no_engine(graph, kept.faults)
+        raise _no_engine(graph, engine.faults)
 
     def _built(
         self, path: Path, bundle: Bundle, graph: GraphSpec, must_cache: bool
@@ -92,41 +92,43 @@ class TensorRtBackend:
         bundle.file(graph.weights_file)  # checks its hash; the parser opens it by itself
         faults: tuple[str, ...] = ()
         all_wrong = True
-        for form in LADDER:
-            _log.warning("Building '%s' in %s; this can take minutes", graph.name, form)
+        for variant in FALLBACK_ORDER:
+            _log.warning("Building '%s' in %s; this can take minutes", graph.name, variant)
             try:
-                kept = KeptEngine(self._plan(bundle, graph, form), faults)
-                session = self._checked(kept, bundle, graph)
+                engine = CachedEngine(self._plan(bundle, graph, variant), faults)
+                session = self._checked(engine, bundle, graph)
             except EngineError as error:
-                faults += (f"{form}: {error}",)
+                faults += (f"{variant}: {error}",)
                 all_wrong &= isinstance(error, _WrongResultsError)
             else:
-                _cache(kept, path, must_cache)
+                _cache(engine, path, must_cache)
                 return session
         if all_wrong:
-            _cache(KeptEngine(b"", faults), path, must_cache)
+            _cache(CachedEngine(b"", faults), path, must_cache)
         raise _no_engine(graph, faults)
 
-    def _plan(self, bundle: Bundle, graph: GraphSpec, form: Form) -> bytes:
-        return build_plan(self._trt, bundle.file(graph.form_file(form.precision)), form.fused)
+    def _plan(self, bundle: Bundle, graph: GraphSpec, variant: BuildVariant) -> bytes:
+        return build_plan(
+            self._trt, bundle.file(graph.model_file(variant.precision)), variant.fused
+        )
 
-    def _checked(self, kept: KeptEngine, bundle: Bundle, graph: GraphSpec) -> TensorRtSession:
+    def _checked(self, engine: CachedEngine, bundle: Bundle, graph: GraphSpec) -> TensorRtSession:
         """TensorRT 10.3 is reported to build wrong engines for DINO models without an error."""
-        session = TensorRtSession(self._trt, self._gpu, kept.plan, graph)
+        session = TensorRtSession(self._trt, self._gpu, engine.plan, graph)
         inputs, expected = bundle.reference(graph)
-        tolerance = TOLERANCES[kept.form.precision]
+        tolerance = TOLERANCES[engine.variant.precision]
         if mismatch := find_mismatch(session.run(inputs), expected, tolerance):
             raise _WrongResultsError(f"wrong results, {mismatch}")
-        if kept.faults:
-            safer = f"runs in {kept.form} ({'; '.join(kept.faults)})"
+        if engine.faults:
+            safer = f"runs in {engine.variant} ({'; '.join(engine.faults)})"
             session.remark = " and ".join(filter(None, (safer, session.remark)))
         return session
 
 
-def _cache(kept: KeptEngine, path: Path, required: bool) -> None:
+def _cache(engine: CachedEngine, path: Path, required: bool) -> None:
     """In flight, a full or read-only disk must not cost the engine that has just been built."""
     try:
-        kept.write(path)
+        engine.write(path)
     except InputError as error:
         if required:
             raise EngineError(str(error)) from error

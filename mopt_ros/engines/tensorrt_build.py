@@ -14,8 +14,8 @@ _WORKSPACE_BYTES = 1 << 30
 
 
 @dataclass(frozen=True)
-class Form:
-    """A way to build a graph."""
+class BuildVariant:
+    """The precision and the attention fusion with which an engine is built."""
 
     precision: str
     fused: bool
@@ -25,7 +25,11 @@ class Form:
         return self.precision + ("" if self.fused else " with unfused attention")
 
 
-LADDER = (Form("fp16", fused=True), Form("fp16", fused=False), Form("fp32", fused=False))
+FALLBACK_ORDER = (
+    BuildVariant("fp16", fused=True),
+    BuildVariant("fp16", fused=False),
+    BuildVariant("fp32", fused=False),
+)
 """From the fastest to the safest. Fused attention is reported to go wrong in float32 as well."""
 
 

@@ -1,4 +1,4 @@
-"""The file in which an engine is kept, with how it was built and what was refused before it."""
+"""The cache file of a TensorRT engine, with a checksum and the variants that failed before it."""
 
 from __future__ import annotations
 
@@ -8,28 +8,28 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mopt_ros.core.atomic import replacing
-from mopt_ros.engines.tensorrt_build import LADDER, Form
+from mopt_ros.engines.tensorrt_build import FALLBACK_ORDER, BuildVariant
 from mopt_ros.errors import EngineError
 
 FORMAT = 1
-"""Raise it when the file's layout, the ladder or the builder's settings change."""
+"""Raise it when the file's layout, FALLBACK_ORDER or the builder's settings change."""
 
 
 @dataclass(frozen=True)
-class KeptEngine:
-    """A plan, and the fault of each faster form. Where all forms are wrong, the plan is empty."""
+class CachedEngine:
+    """A serialised engine and the fault of each faster variant. If all failed, `plan` is empty."""
 
     plan: bytes
     faults: tuple[str, ...]
 
     @property
-    def form(self) -> Form:
-        """The form of the plan."""
-        return LADDER[len(self.faults)]
+    def variant(self) -> BuildVariant:
+        """The variant of the plan."""
+        return FALLBACK_ORDER[len(self.faults)]
 
     @classmethod
-    def read(cls, path: Path) -> KeptEngine:
-        """EngineError if it is damaged: TensorRT trusts a plan, and may crash on a bad one."""
+    def read(cls, path: Path) -> CachedEngine:
+        """Reads and checks a cache file, since TensorRT may crash on a damaged plan."""
         try:
             with path.open("rb") as file:
                 header, plan = json.loads(file.readline()), file.read()

@@ -9,7 +9,7 @@ import numpy as np
 
 from mopt_ros.core.arrays import Array
 from mopt_ros.engines.bundle import GraphSpec, TensorSpec
-from mopt_ros.engines.gpu import Gpu, Recording
+from mopt_ros.engines.gpu import CudaGraph, Gpu
 from mopt_ros.engines.tensorrt_build import trt_logger
 from mopt_ros.errors import EngineError
 
@@ -36,23 +36,23 @@ class TensorRtSession:
         for name, memory in self._device.items():
             if not self._context.set_tensor_address(name, memory.address):
                 raise EngineError(f"TensorRT refuses the buffer for '{name}' of '{graph.name}'")
-        self._recording: Recording | None = None
-        with gpu.turn():
-            # TensorRT finishes its set-up in the first run, which therefore cannot be recorded.
+        self._cuda_graph: CudaGraph | None = None
+        with gpu.exclusive_stream():
+            # TensorRT finishes its set-up in the first run, which therefore cannot be captured.
             self._enqueue()
             gpu.wait()
             try:
-                self._recording = gpu.record(self._enqueue)
+                self._cuda_graph = gpu.capture(self._enqueue)
             except EngineError as error:
                 self.remark = f"runs without a CUDA graph ({error})"
 
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         """The graph's outputs by name."""
-        with self._gpu.turn():
+        with self._gpu.exclusive_stream():
             for name, values in inputs.items():
                 np.copyto(self._host[name], values)
-            if self._recording:
-                self._gpu.replay(self._recording)
+            if self._cuda_graph:
+                self._gpu.launch(self._cuda_graph)
             else:
                 self._enqueue()
             self._gpu.wait()

@@ -1,4 +1,4 @@
-"""Makes RGB bytes of colour, grey and palette bands of any depth."""
+"""Converts colour, grey and palette bands of any bit depth to 8-bit RGB."""
 
 from __future__ import annotations
 
@@ -21,8 +21,8 @@ _SAMPLES, _SAMPLE_PX = 25, 128
 _log = logging.getLogger(__name__)
 
 
-class Colours:
-    """The content of a map. `bands` names red, green and blue as in "3,2,1", or one grey band."""
+class ColourDecoder:
+    """A map's BandDecoder. `bands` names red, green and blue as in "3,2,1", or one grey band."""
 
     role = "map"
     crs_remedy = "name it with --map-crs (the parameter map_crs), or put a .prj file beside it"
@@ -37,7 +37,7 @@ class Colours:
         self._range: tuple[Array, Array] | None = None
 
     def choose(self, headers: Sequence[Header]) -> list[Header]:
-        """Not the DEM that lies in the same folder as colour pictures."""
+        """The imagery among the files, without a DEM that lies in the same folder."""
         chosen = [one for one in headers if len(one.colours) >= 3 or one.dtype == "uint8"]
         chosen = chosen or list(headers)
         unnamed = [one for one in chosen if len(one.colours) >= 3 and "red" not in one.colours]
@@ -50,7 +50,7 @@ class Colours:
         return chosen
 
     def bands(self, header: Header) -> tuple[int, ...]:
-        """Three, or one of grey or of a palette."""
+        """The numbers of three colour bands, or of one grey or palette band."""
         if max(self._named, default=0) > len(header.colours):
             raise MapError(f"it has no band {max(self._named)}, only {len(header.colours)}")
         if self._named:
@@ -67,13 +67,13 @@ class Colours:
             return np.ascontiguousarray(rgba[..., :3]), rgba[..., 3] > 0
         valid: Any = np.isfinite(raw).all(axis=2) if raw.dtype.kind == "f" else None
         if raw.dtype != np.uint8:
-            low, high = self._range = self._range or self._black_and_white()
+            low, high = self._range = self._range or self._stretch_limits()
             levels = (raw.astype(np.float32) - low) * (255 / (high - low))
             raw = (np.nan_to_num(levels).clip(0, 255) + 0.5).astype(np.uint8)
         return raw if raw.shape[2] == 3 else raw.repeat(3, axis=2), valid
 
-    def _black_and_white(self) -> tuple[Array, Array]:
-        """Of each band of a map of more than 8 bits, the same in all its files and windows."""
+    def _stretch_limits(self) -> tuple[Array, Array]:
+        """The 2nd and 98th percentile of each band, sampled over all files of over 8 bits."""
         deep = [
             sheet
             for sheet in self._sheets()

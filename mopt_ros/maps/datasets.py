@@ -101,8 +101,10 @@ def open_dataset(name: str) -> Any:
     if not url_in(name):
         _require_no_host(name, dataset.get_tag_item("OVERVIEW_FILE", "OVERVIEWS") or "")
     if dataset.transform.is_identity and dataset.gcps[0]:
-        solid = dataset.mask_flag_enums[0] == [MaskFlags.all_valid]
-        return WarpedVRT(dataset, dataset.gcps[1], resampling=Resampling.bilinear, add_alpha=solid)
+        all_valid = dataset.mask_flag_enums[0] == [MaskFlags.all_valid]
+        return WarpedVRT(
+            dataset, dataset.gcps[1], resampling=Resampling.bilinear, add_alpha=all_valid
+        )
     return dataset
 
 

@@ -27,15 +27,15 @@ _LOWEST_M, _HIGHEST_M = -500, 9000
 _FEET = {"ft", "foot", "feet", "us survey foot", "ftus", "us-ft"}
 
 
-class _Heights:
-    """The content of a DEM: its first band, in metres unless the file says feet."""
+class _ElevationDecoder:
+    """A DEM's BandDecoder: its first band, in metres unless the file says feet."""
 
     role = "DEM"
     crs_remedy = "put a .prj file beside it"
     takes_tiles = False
 
     def choose(self, headers: Sequence[Header]) -> list[Header]:
-        """Not pictures, nor the masks of bytes that come with a folder of heights."""
+        """The elevation files, without the pictures and byte masks that may come with them."""
         bands = [one for one in headers if len(one.colours) < 3]
         if not bands:
             raise MapError("it is a colour picture, not a band of heights")
@@ -49,7 +49,7 @@ class _Heights:
         return bands
 
     def bands(self, header: Header) -> tuple[int, ...]:  # noqa: ARG002
-        """The first."""
+        """The number of the elevation band, which is the first."""
         return (1,)
 
     def convert(self, dataset: Any, raw: Array) -> tuple[Array, Array | None]:
@@ -61,11 +61,11 @@ class _Heights:
 
 
 class Dem:
-    """A file or a folder of heights."""
+    """A digital elevation model (DEM) in a file or a folder of files."""
 
     def __init__(self, path: str | PathLike[str], datum: Datum = Datum.SEA_LEVEL) -> None:
         self.datum = datum
-        self._raster = Raster(Path(path).expanduser(), _Heights())
+        self._raster = Raster(Path(path).expanduser(), _ElevationDecoder())
         self._relief = lru_cache(maxsize=4)(self._read)
 
     def terrain(self, frame: LocalFrame, place_m: Array) -> Terrain:

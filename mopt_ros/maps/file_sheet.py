@@ -1,4 +1,4 @@
-"""A sheet that GDAL reads."""
+"""A map sheet in a raster file, which GDAL reads."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _LAST_JPEG_LEVEL = 3
 
 
 class Header(NamedTuple):
-    """What a file says of itself. `crs` is empty, and `transform` None, where it does not say."""
+    """A raster file's metadata. `crs` is empty, and `transform` None, if the file has none."""
 
     name: str
     crs: str
@@ -37,13 +37,13 @@ class Header(NamedTuple):
     colours: tuple[str, ...]
     dtype: str
     unit: str
-    solid: bool
+    all_valid: bool
     overviews: str
     """Either "stored", "implied" where JPEG can decode at a fraction of the size, or empty."""
 
 
 def headers_of(name: str) -> list[Header]:
-    """One for a plain file, and one for each layer of a container. Needs `environment`."""
+    """The header of a file, or of each of its subdatasets. Call it within `environment`."""
     dataset = open_dataset(name)
     if not dataset.count:
         return [header for layer in dataset.subdatasets for header in headers_of(layer)]
@@ -61,7 +61,7 @@ def headers_of(name: str) -> list[Header]:
         dataset.driver.startswith("JP") or dataset.compression == Compression.jpeg
     ):
         overviews = "implied"
-    solid = (
+    all_valid = (
         dataset.mask_flag_enums[0] == [MaskFlags.all_valid]
         and dataset.colorinterp[0] != ColorInterp.palette
         and "float" not in dataset.dtypes[0]
@@ -70,13 +70,13 @@ def headers_of(name: str) -> list[Header]:
         Header(
             name, crs, tuple(dataset.transform)[:6] if placed else None, dataset.width,
             dataset.height, tuple(colour.name for colour in dataset.colorinterp),
-            dataset.dtypes[0], dataset.units[0] or "", solid, overviews,
+            dataset.dtypes[0], dataset.units[0] or "", all_valid, overviews,
         )
     ]  # fmt: skip
 
 
-class Files:
-    """The open datasets of one raster."""
+class DatasetPool:
+    """The open GDAL datasets of one raster, of which the least recently used are closed."""
 
     def __init__(self, title: str) -> None:
         self._title = title
@@ -94,17 +94,17 @@ class Files:
 
 @dataclass(frozen=True, eq=False)
 class FileSheet(Sheet):
-    """`convert` makes the wanted `bands` into values, and may find more pixels without data."""
+    """A sheet in a raster file. `convert` decodes its `bands`, and may mask more pixels."""
 
     header: Header
-    files: Files
+    files: DatasetPool
     bands: tuple[int, ...]
     convert: Callable[[Any, Array], tuple[Array, Array | None]]
 
     @property
-    def solid(self) -> bool:
+    def all_valid(self) -> bool:
         """Whether every pixel is known to have data."""
-        return self.header.solid
+        return self.header.all_valid
 
     def level_for(self, shrink: float) -> tuple[int, int]:
         """The nearest overview, where the file has them."""
@@ -113,7 +113,7 @@ class FileSheet(Sheet):
         return super().level_for(shrink)
 
     def scale_at(self, level: int) -> tuple[float, float]:
-        """JPEG's own levels are exact fractions, though GDAL addresses them as stretched."""
+        """A level's pixel size. JPEG's are exact fractions, though GDAL calls them stretched."""
         if self.header.overviews == "implied" and level <= _LAST_JPEG_LEVEL:
             return super().scale_at(level)
         return self._step(level)
@@ -156,10 +156,12 @@ class FileSheet(Sheet):
             resampling=Resampling.average if blended else Resampling.nearest,
         )  # fmt: skip
         merged = cv2.merge(list(values)) if values.dtype == np.uint8 else np.dstack(values)
-        return np.atleast_3d(merged), None if self.solid else self._valid(dataset, window, shape)
+        return np.atleast_3d(merged), None if self.all_valid else self._valid(
+            dataset, window, shape
+        )
 
-    def sketch(self, pixels: Array) -> Array:
-        """By a mask that is as coarse as the pixels are far apart."""
+    def coarse_mask(self, pixels: Array) -> Array:
+        """Which pixels have data, by the file's mask read at about their spacing."""
         low, span = pixels.min(axis=0), np.ptp(pixels, axis=0) + 1
         side = math.isqrt(len(pixels)) + 1
         with self.files.using(self.header.name) as dataset:

@@ -1,4 +1,4 @@
-"""Learns what a folder of rasters holds, and remembers that until the folder changes."""
+"""Scans and hashes a folder of rasters, and caches the results until the folder changes."""
 
 from __future__ import annotations
 
@@ -23,32 +23,32 @@ _RASTERS = (
     ".tif", ".tiff", ".jp2", ".j2k", ".jpg", ".jpeg", ".png", ".webp", ".gpkg", ".mbtiles", ".img",
     ".ecw", ".sid", ".ntf", ".hgt", ".dt0", ".dt1", ".dt2", ".asc", ".dem", ".bil", ".flt", ".xyz",
 )  # fmt: skip
-# Less than this is learned again in a tenth of a second.
+# Less than this is computed again in a tenth of a second.
 _FEW_FILES, _FEW_BYTES = 32, 30_000_000
 _log = logging.getLogger(__name__)
 
 
 def folder_headers(folder: Path, names: Sequence[str]) -> list[Header]:
-    """Of the rasters among a folder's files. One that cannot be read is left out, and named."""
-    learned = _remembered("headers", folder, names, 0, lambda: _scan(folder, names))
-    for fault in learned["faults"]:
+    """The headers of the rasters in a folder. An unreadable one is left out, with a warning."""
+    result = _cached("headers", folder, names, 0, lambda: _scan(folder, names))
+    for fault in result["faults"]:
         _log.warning("left out: %s", fault)
-    crss = learned["crss"]
+    crss = result["crss"]
     return [
         Header(name, crss[crs], place and tuple(place), width, height, tuple(colours), *rest)
-        for name, crs, place, width, height, colours, *rest in learned["headers"]
+        for name, crs, place, width, height, colours, *rest in result["headers"]
     ]
 
 
 def contents_hash(folder: Path, names: Sequence[str]) -> str:
-    """The same for a copy of these files on another machine, and another after any change."""
+    """A SHA-256 of the files' contents, which is the same for a copy on another machine."""
 
-    def learn() -> str:
+    def compute() -> str:
         paths = (folder / name for name in names)
         hashes = [file_sha256(path) for path in paths if path.is_file()]
         return hashlib.sha256(repr(hashes).encode()).hexdigest()
 
-    return str(_remembered("hash", folder, names, 1, learn))
+    return str(_cached("hash", folder, names, 1, compute))
 
 
 def _scan(folder: Path, names: Sequence[str]) -> dict[str, Any]:
@@ -68,8 +68,8 @@ def _scan(folder: Path, names: Sequence[str]) -> dict[str, Any]:
     return {"crss": list(crss), "headers": rows, "faults": faults}
 
 
-def _remembered(
-    what: str, folder: Path, names: Sequence[str], share_read: int, learn: Callable[[], Any]
+def _cached(
+    what: str, folder: Path, names: Sequence[str], share_read: int, compute: Callable[[], Any]
 ) -> Any:
     stamps = []
     for name in names:
@@ -77,12 +77,12 @@ def _remembered(
             status = os.stat(f"{folder}/{name}")  # noqa: PTH116 (Path takes four times as long)
             stamps.append((name, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
     if len(names) < _FEW_FILES and share_read * sum(stamp[1] for stamp in stamps) < _FEW_BYTES:
-        return learn()
+        return compute()
     key = hashlib.sha256(repr((str(folder), stamps)).encode()).hexdigest()[:24]
     path = cache_dir() / "maps" / f"v{FORMAT}-{what}-{key}.json"
     with suppress(OSError, ValueError):
         return json.loads(path.read_bytes())
-    learned = learn()
+    result = compute()
     with suppress(InputError), replacing(path) as partial:
-        partial.write_text(json.dumps(learned))
-    return learned
+        partial.write_text(json.dumps(result))
+    return result

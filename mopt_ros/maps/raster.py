@@ -1,4 +1,4 @@
-"""A georeferenced raster of one sheet or thousands, resampled onto any grid on the ground."""
+"""A mosaic of one georeferenced sheet or thousands, resampled onto any grid on the ground."""
 
 from __future__ import annotations
 
@@ -18,7 +18,11 @@ from mopt_ros.geometry.boxes import box_corners
 from mopt_ros.geometry.grid import Grid
 from mopt_ros.maps.crs import Projection
 from mopt_ros.maps.sheet import BLOCK_PX, Pixels, Sheet, resampled, window
-from mopt_ros.maps.sources import Content, find_sheets
+from mopt_ros.maps.sources import BandDecoder, find_sheets
+
+# The resampling and mosaicking are our own, on OpenCV over cached blocks. For tiles and crops,
+# rasterio's WarpedVRT and merge take 2 to 3 times the CPU time at first, and 4 to 15 times once the
+# blocks are cached. A WarpedVRT that is kept open serves one scale, and each crop has its own.
 
 _CACHED_BLOCKS = 768  # 150 MB of colours
 # A sheet with this many times the detail that is asked for is read only where no other has data.
@@ -26,21 +30,21 @@ _WASTEFUL = 32
 
 
 class Raster:
-    """A file, a folder or a URL, in any CRSs. Several threads may read it at once."""
+    """A mosaic of the sheets in a file, folder or URL, in any CRSs. It is thread-safe."""
 
-    def __init__(self, path: Path, content: Content, crs: str = "") -> None:
+    def __init__(self, path: Path, decoder: BandDecoder, crs: str = "") -> None:
         self.path = path
-        self.sheets, self._hash_files = find_sheets(path, content, crs)
+        self.sheets, self._hash_files = find_sheets(path, decoder, crs)
         by_crs = defaultdict(list)
         for sheet in self.sheets:
             by_crs[sheet.crs].append(sheet)
         try:
-            self._groups = [_Group(sheets) for sheets in by_crs.values()]
+            self._groups = [_CrsGroup(sheets) for sheets in by_crs.values()]
         except MapError as error:
-            raise MapError(f"cannot place the {content.role} {path}: {error}") from error
+            raise MapError(f"cannot place the {decoder.role} {path}: {error}") from error
         self._blocks = lru_cache(maxsize=_CACHED_BLOCKS)(Sheet.block)
         self.resolution_m = min(float(group.resolutions_m.min()) for group in self._groups)
-        """Of the finest sheet."""
+        """The ground sample distance of the finest sheet."""
         places = np.concatenate([group.places for group in self._groups])
         self._outline, (lat, lon) = places[0, :4], places[0, 4]
         if len(places) > 1:
@@ -74,7 +78,7 @@ class Raster:
         for sheet, outer in self._under(grid, grid.corners_m()):
             part, corners, low, high = grid, outer, (0, 0), (grid.width, grid.height)
             if len(self.sheets) > 1:
-                part, corners, low, high = _narrowed(grid, sheet, outer)
+                part, corners, low, high = _overlap(grid, sheet, outer)
             area = np.s_[low[1] : high[1], low[0] : high[0]]
             if weights[area].size == 0 or (sums is not None and weights[area].min() == 255):
                 continue
@@ -86,14 +90,14 @@ class Raster:
             if sums is None:
                 kind = piece.values.dtype
                 sums = np.zeros((*weights.shape, piece.values.shape[2]), kind)
-            _lay_under(Pixels(sums[area], weights[area]), piece)
+            _composite_under(Pixels(sums[area], weights[area]), piece)
         if sums is None:
             return None
         partial = np.nonzero((weights >= 128) & (weights < 255))
         whole = sums[partial] * (255 / weights[partial][:, None])
         sums[partial] = whole.round().clip(0, 255) if sums.dtype == np.uint8 else whole
         # A lone sheet's edge is not drawn out, as there is no neighbour to meet.
-        lone = len(self.sheets) == 1 and self.sheets[0].solid
+        lone = len(self.sheets) == 1 and self.sheets[0].all_valid
         return sums, weights >= (255 if lone else 128)
 
     def covers(self, grid: Grid) -> Array:
@@ -102,13 +106,13 @@ class Raster:
         for sheet, pixels in self._under(grid, grid.centres_m().reshape(-1, 2)):
             inside = ((pixels >= 0) & (pixels < (sheet.width, sheet.height))).all(axis=1) & ~found
             if inside.any():
-                found[inside] = sheet.solid or self._has_data(sheet, pixels[inside].astype(int))
+                found[inside] = sheet.all_valid or self._has_data(sheet, pixels[inside].astype(int))
         return found.reshape(grid.height, grid.width)
 
     def _has_data(self, sheet: Sheet, pixels: Array) -> Array | bool:
         low, high = pixels.min(axis=0), pixels.max(axis=0) + 1
         if len(pixels) == 1 or (high - low).max() > BLOCK_PX:
-            return sheet.sketch(pixels)
+            return sheet.coarse_mask(pixels)
         piece = window(sheet, self._blocks, *sheet.level_for(1), *low.tolist(), *high.tolist())
         if piece is None or piece.weights is None:
             return piece is not None
@@ -125,8 +129,8 @@ class Raster:
         return ((sheet, sheet.to_pixels(points)) for _, sheet, points in found)
 
 
-class _Group:
-    """Sheets in one CRS."""
+class _CrsGroup:
+    """The sheets that share one CRS, with their bounding boxes for a quick search."""
 
     def __init__(self, sheets: Sequence[Sheet]) -> None:
         self._sheets, self._projection = sheets, Projection(sheets[0].crs)
@@ -163,7 +167,7 @@ class _Group:
             yield resolution_m, self._sheets[index], points + np.array([turns[index], 0])
 
 
-def _narrowed(
+def _overlap(
     grid: Grid, sheet: Sheet, corners: Array
 ) -> tuple[Grid, Array, tuple[int, int], tuple[int, int]]:
     """The part of a grid that a sheet reaches, its corners on the sheet, and where it lies."""
@@ -185,8 +189,8 @@ def _narrowed(
     return grid, corners, (left, top), (right, bottom)
 
 
-def _lay_under(canvas: Pixels, piece: Pixels) -> None:
-    """Adds as much of a piece as each pixel has room for, so that two sheets' edges make one."""
+def _composite_under(canvas: Pixels, piece: Pixels) -> None:
+    """Alpha-composites a piece under the canvas, additively so that abutting edges join."""
     assert canvas.weights is not None
     offered = np.full_like(canvas.weights, 255) if piece.weights is None else piece.weights
     taken, values = np.minimum(offered, 255 - canvas.weights), piece.values

@@ -11,20 +11,20 @@ import numpy as np
 from mopt_ros.core.arrays import Array, Image
 from mopt_ros.geometry.grid import Grid
 from mopt_ros.geometry.local_frame import LocalFrame
-from mopt_ros.maps.colours import Colours
+from mopt_ros.maps.colours import ColourDecoder
 from mopt_ros.maps.crs import named_crs
 from mopt_ros.maps.raster import Raster
 
 
 class SatelliteMap:
-    """A file, a folder of files or of zoom/x/y tiles, or a URL. It is never loaded whole.
+    """The reference imagery, read by window: a file, a folder of files or tiles, or a URL.
 
     `crs` is for files that name none: a code, WKT, or a file that holds one. `bands` names red,
     green and blue, as in "3,2,1".
     """
 
     def __init__(self, path: str | PathLike[str], crs: str = "", bands: str = "") -> None:
-        colours = Colours(bands, lambda: self.raster.sheets)
+        colours = ColourDecoder(bands, lambda: self.raster.sheets)
         self.raster: Raster = Raster(Path(path).expanduser(), colours, crs and named_crs(crs))
 
     def read(self, grid: Grid) -> Image:

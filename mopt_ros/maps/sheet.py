@@ -1,4 +1,4 @@
-"""One lattice of a raster's pixels, decoded block by block and at the detail that is needed."""
+"""A map sheet, which is one source raster of a mosaic, and its resampling onto a grid."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _LEAST_SHRINK_FOR_LEVELS = 8
 
 
 class Pixels(NamedTuple):
-    """(h, w, bands) values, which have been multiplied by their share of `weights`."""
+    """An image of (h, w, bands) `values` with premultiplied alpha, which is `weights`."""
 
     values: Array
     weights: Array | None = None
@@ -56,7 +56,10 @@ class Pixels(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Sheet(ABC):
-    """A file, or one zoom of a folder of tiles. At level n its pixels are 2^n times as wide."""
+    """One source raster of a mosaic: a file, or one zoom of a folder of tiles.
+
+    It is decoded in blocks, from a pyramid in which level n has pixels 2^n times as wide.
+    """
 
     crs: str
     transform: tuple[float, ...]
@@ -69,11 +72,11 @@ class Sheet(ABC):
         """A window in the level's pixels; None may stand for one with no data."""
 
     @abstractmethod
-    def sketch(self, pixels: Array) -> Array:
+    def coarse_mask(self, pixels: Array) -> Array:
         """Roughly which of (n, 2) whole pixels have data, at little cost however far apart."""
 
     @property
-    def solid(self) -> bool:
+    def all_valid(self) -> bool:
         """Whether every pixel is known to have data."""
         return False
 
@@ -109,7 +112,7 @@ Blocks = Callable[[Sheet, int, int, int, int], Pixels | None]
 
 
 def resampled(sheet: Sheet, blocks: Blocks, grid: Grid, corners: Array) -> Pixels | None:
-    """A sheet on a grid whose corners lie at these of its pixels; None if it has nothing there."""
+    """A sheet warped onto a grid whose `corners` are given in its pixels; None for no data."""
     shrink = max(1.0, math.dist(corners[0], corners[1]) / grid.width)
     level, side = sheet.level_for(shrink)
     corners, shrink = corners / sheet.scale_at(level), shrink / 2**level
@@ -149,14 +152,14 @@ def window(sheet: Sheet, blocks: Blocks, level: int, side: int, *edges: int) -> 
 
 
 def pasted(parts: dict[tuple[int, int], Pixels | None], width: int, height: int) -> Pixels | None:
-    """Parts that tile a window, by the row and column of their corners; None has no data."""
+    """A window joined from `parts`, keyed by their corner's row and column; None for no data."""
     first = next(filter(None, parts.values()), None)
     if first is None:
         return None
-    solid = all(part and part.weights is None for part in parts.values())
+    all_valid = all(part and part.weights is None for part in parts.values())
     shape = (height, width, first.values.shape[2])
-    values = (np.empty if solid else np.zeros)(shape, first.values.dtype)
-    weights = None if solid else np.zeros((height, width), np.uint8)
+    values = (np.empty if all_valid else np.zeros)(shape, first.values.dtype)
+    weights = None if all_valid else np.zeros((height, width), np.uint8)
     for (y, x), part in parts.items():
         if part:
             source = np.s_[max(-y, 0) : height - y, max(-x, 0) : width - x]

@@ -12,7 +12,7 @@ from mopt_ros.core.listing import file_names
 from mopt_ros.errors import MapError
 from mopt_ros.maps.crs import same_crs
 from mopt_ros.maps.datasets import FAULTS, environment, open_dataset, url_in
-from mopt_ros.maps.file_sheet import Files, FileSheet, Header, headers_of
+from mopt_ros.maps.file_sheet import DatasetPool, FileSheet, Header, headers_of
 from mopt_ros.maps.folder import contents_hash, folder_headers
 from mopt_ros.maps.sheet import Sheet
 from mopt_ros.maps.tiles import tile_sheets
@@ -20,8 +20,8 @@ from mopt_ros.maps.tiles import tile_sheets
 _log = logging.getLogger(__name__)
 
 
-class Content(Protocol):
-    """What a raster's pixels mean: colours or heights."""
+class BandDecoder(Protocol):
+    """Chooses a raster's files and bands, and converts their values to colours or heights."""
 
     role: str
     """Names the raster in messages."""
@@ -38,27 +38,31 @@ class Content(Protocol):
         """Those bands as the content's values, and which pixels have one; None for all."""
 
 
-def find_sheets(path: Path, content: Content, crs: str) -> tuple[list[Sheet], Callable[[], str]]:
+def find_sheets(
+    path: Path, decoder: BandDecoder, crs: str
+) -> tuple[list[Sheet], Callable[[], str]]:
     """The sheets, and a way to get a hash of their files. `crs` is for files that name none."""
-    title = f"the {content.role} {url_in(str(path)) or path}"
+    title = f"the {decoder.role} {url_in(str(path)) or path}"
     if not url_in(str(path)) and not path.exists():
         raise MapError(f"{title} does not exist")
     name = url_in(str(path)) or str(path.resolve())
     try:
         if path.is_dir():
             names = file_names(Path(name))
-            tiles = tile_sheets(Path(name), names) if content.takes_tiles else []
+            tiles = tile_sheets(Path(name), names) if decoder.takes_tiles else []
             headers = [] if tiles else folder_headers(Path(name), names)
-            sheets = tiles or _file_sheets(headers, content, crs, Files(title))
+            sheets = tiles or _file_sheets(headers, decoder, crs, DatasetPool(title))
             return sheets, lambda: contents_hash(Path(name), names)
         with environment(name):
             headers = headers_of(name)
-        return _file_sheets(headers, content, crs, Files(title)), lambda: _file_hash(name)
+        return _file_sheets(headers, decoder, crs, DatasetPool(title)), lambda: _file_hash(name)
     except (*FAULTS, MapError) as error:
         raise MapError(f"cannot read {title}: {error}") from error
 
 
-def _file_sheets(headers: list[Header], content: Content, crs: str, files: Files) -> list[Sheet]:
+def _file_sheets(
+    headers: list[Header], decoder: BandDecoder, crs: str, files: DatasetPool
+) -> list[Sheet]:
     if not headers:
         raise MapError("it holds no raster, and no tiles laid out as zoom/x/y")
     placed = [header for header in headers if header.transform]
@@ -69,17 +73,17 @@ def _file_sheets(headers: list[Header], content: Content, crs: str, files: Files
         _log.warning(
             "left out, with no position: %s (%d in all)", first, len(headers) - len(placed)
         )
-    placed = content.choose(placed)
+    placed = decoder.choose(placed)
     bare = [header for header in placed if not header.crs]
     if bare and not crs:
         which = bare[0].name if len(headers) > 1 else "it"
-        raise MapError(f"{which} has no CRS: {content.crs_remedy}")
+        raise MapError(f"{which} has no CRS: {decoder.crs_remedy}")
     if crs and not bare and not any(same_crs(crs, own) for own in {one.crs for one in placed}):
         raise MapError("it names a CRS of its own, which is not the one given: leave that out")
     return [
         FileSheet(
             one.crs or crs, one.transform or (), one.width, one.height, one, files,
-            content.bands(one), content.convert,
+            decoder.bands(one), decoder.convert,
         )
         for one in placed
     ]  # fmt: skip

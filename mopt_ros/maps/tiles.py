@@ -27,13 +27,13 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class TileSheet(Sheet):
-    """One zoom. `paths` goes by row and column from the sheet's corner."""
+    """The tiles of one zoom as a sheet. `paths` is keyed by row and column from its corner."""
 
     paths: Mapping[tuple[int, int], str]
     tile_px: int
 
     def level_for(self, shrink: float) -> tuple[int, int]:
-        """No level at which a tile would be less than a pixel."""
+        """The pyramid level and block side, at which a tile is still at least one pixel."""
         level, side = super().level_for(min(shrink, 2 * self.tile_px))
         return level, max(side, self.tile_px >> level) if level else max(BLOCK_PX, self.tile_px)
 
@@ -46,8 +46,8 @@ class TileSheet(Sheet):
             parts[y * side, x * side] = tile and tile.resized(side, side)
         return pasted(parts, width, height)
 
-    def sketch(self, pixels: Array) -> Array:
-        """By whether their tiles exist."""
+    def coarse_mask(self, pixels: Array) -> Array:
+        """Which pixels have data, by whether their tiles exist."""
         return np.array([(y, x) in self.paths for x, y in (pixels // self.tile_px).tolist()])
 
 
@@ -113,7 +113,7 @@ def _sheet(zoom: int, tiles: Mapping[tuple[int, int], str], scheme: str, tile_px
 
 
 def _read(path: str) -> Pixels | None:
-    """None for what a downloader leaves of a tile that it did not get."""
+    """A decoded tile; None if it is damaged, as after a failed download."""
     from PIL import Image
 
     try:

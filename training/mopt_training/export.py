@@ -21,9 +21,9 @@ from mopt_ros.engines.bundle import MANIFEST, Bundle, GraphSpec, TensorSpec, wri
 from mopt_ros.engines.onnx_backend import OnnxSession
 from mopt_ros.engines.reference import TOLERANCES, find_mismatch
 from mopt_ros.errors import BundleError, MoptError
-from mopt_training.forms.draft import OPSET, Draft
-from mopt_training.forms.half import HALF_LIMIT, half_form, half_peak, write_gpu_forms
-from mopt_training.forms.int8 import int8_form
+from mopt_training.precision.editable_graph import OPSET, EditableGraph
+from mopt_training.precision.half import HALF_LIMIT, cast_to_half, half_peak, write_gpu_models
+from mopt_training.precision.int8 import quantise_int8
 
 _NO_LAYER = "^$"
 
@@ -118,11 +118,11 @@ def _write_graph(graph: Graph, folder: Path) -> GraphSpec:
             {name: TensorSpec.of(values) for name, values in expected.items()},
         )
         _trace(graph, arguments, folder / spec.onnx_file)
-    _write_forms(graph, spec, folder)
-    for form in TOLERANCES:
-        found = OnnxSession(folder / spec.form_file(form)).run(graph.inputs)
-        if mismatch := find_mismatch(found, expected, TOLERANCES[form]):
-            raise BundleError(f"'{graph.name}' in {form} disagrees with PyTorch: {mismatch}")
+    _write_precisions(graph, spec, folder)
+    for precision in TOLERANCES:
+        found = OnnxSession(folder / spec.model_file(precision)).run(graph.inputs)
+        if mismatch := find_mismatch(found, expected, TOLERANCES[precision]):
+            raise BundleError(f"'{graph.name}' in {precision} disagrees with PyTorch: {mismatch}")
     np.savez(folder / spec.reference_file, **graph.inputs, **expected)  # type: ignore[arg-type]
     size = sum(path.stat().st_size for path in folder.glob(f"{graph.name}.*"))
     print(
@@ -133,16 +133,16 @@ def _write_graph(graph: Graph, folder: Path) -> GraphSpec:
     return spec
 
 
-def _write_forms(graph: Graph, spec: GraphSpec, folder: Path) -> None:
-    """Replaces the traced file with the forms that are shipped."""
-    draft = Draft.folded(folder / spec.onnx_file)
-    _require_tensorrt_inputs(graph, draft)
-    half = half_form(draft, graph.half)
+def _write_precisions(graph: Graph, spec: GraphSpec, folder: Path) -> None:
+    """Replaces the traced file with one for each shipped precision."""
+    editable = EditableGraph.folded(folder / spec.onnx_file)
+    _require_tensorrt_inputs(graph, editable)
+    half = cast_to_half(editable, graph.half)
     name, peak = half_peak(half, [graph.inputs])
     if not peak < HALF_LIMIT:
         raise BundleError(f"'{graph.name}' reaches {peak:.0f} in {name}: too much for 16 bits")
-    write_gpu_forms(draft, half, spec, folder)
-    quantised = int8_form(draft, graph.int8, graph.samples or [graph.inputs])
+    write_gpu_models(editable, half, spec, folder)
+    quantised = quantise_int8(editable, graph.int8, graph.samples or [graph.inputs])
     onnx.save(quantised.model(), folder / spec.onnx_file)
 
 
@@ -150,7 +150,9 @@ def _trace(graph: Graph, arguments: tuple[torch.Tensor, ...], path: Path) -> Non
     """The tracing exporter writes opset 17 itself; the newer one starts at 18 and is slower."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
-        warnings.filterwarnings("ignore", "Constant folding")  # `Draft.folded` does the rest
+        warnings.filterwarnings(
+            "ignore", "Constant folding"
+        )  # `EditableGraph.folded` does the rest
         # These warn that shapes become constants, which is the aim.
         warnings.simplefilter("ignore", torch.jit.TracerWarning)  # type: ignore[attr-defined]
         torch.onnx.export(
@@ -164,13 +166,13 @@ def _trace(graph: Graph, arguments: tuple[torch.Tensor, ...], path: Path) -> Non
         )
 
 
-def _require_tensorrt_inputs(graph: Graph, draft: Draft) -> None:
+def _require_tensorrt_inputs(graph: Graph, editable: EditableGraph) -> None:
     """Refuse what ONNX Runtime would accept, but what would then fail on the aircraft."""
-    if unused := graph.inputs.keys() - {value.name for value in draft.inputs}:
+    if unused := graph.inputs.keys() - {value.name for value in editable.inputs}:
         raise BundleError(f"'{graph.name}' does not use its input '{unused.pop()}'")
     as_bytes = {name for name, values in graph.inputs.items() if values.dtype == np.uint8}
     floats = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16)
-    for node in draft.nodes:
+    for node in editable.nodes:
         to_float = node.op_type == "Cast" and onnx.helper.get_node_attr_value(node, "to") in floats
         if not to_float and (used := as_bytes.intersection(node.input)):
             raise BundleError(

@@ -22,7 +22,7 @@ from mopt_training.networks.encoders import Detector, TextEncoder, clip_tokenize
 from mopt_training.networks.features import FrozenFeatures
 from mopt_training.networks.mopt import Mopt
 from mopt_training.networks.ranker import Ranker
-from mopt_training.samples import TEXTS, Pictures
+from mopt_training.samples import TEXTS, CalibrationImages
 from mopt_training.weights import load_weights
 
 # In 8 bits, the text encoder's first block adds as much error as several others. The detector
@@ -50,8 +50,8 @@ class _WholeMopt(nn.Module):
 
 def build_graphs(models_dir: Path) -> Iterator[Graph]:
     """Each graph, with inputs from a generated town that make its reference outputs."""
-    pictures = Pictures()
-    view, chart = pictures.days
+    pictures = CalibrationImages()
+    view, satellite = pictures.days
     descriptor = load_weights(Descriptor(), models_dir, "descriptor")
     yield Graph(
         "descriptor",
@@ -78,7 +78,9 @@ def build_graphs(models_dir: Path) -> Iterator[Graph]:
         part.reshape(len(rows), 3, *part.shape[1:]) for part in _run(text, np.concatenate(rows))
     )
 
-    crops = np.stack([view[100:, 100:][:CROP_PX, :CROP_PX], chart[105:, 94:][:CROP_PX, :CROP_PX]])
+    crops = np.stack(
+        [view[100:, 100:][:CROP_PX, :CROP_PX], satellite[105:, 94:][:CROP_PX, :CROP_PX]]
+    )
     box = box_corners((0.35, 0.4, 0.6, 0.65))
     prompt = prompt_inputs(box.mean(axis=0), box, meanings[0, 1], np.array([0.2, -0.4]), 0.04)
     whole = _WholeMopt(descriptor, load_weights(Mopt(), models_dir, "mopt"))

@@ -20,8 +20,8 @@ TEXTS = (
 )
 
 
-class Pictures:
-    """A generated town on two days, as various cameras would show it."""
+class CalibrationImages:
+    """A source of calibration images: a generated town on two days, randomly augmented."""
 
     def __init__(self) -> None:
         town = Town.generate(FIRST_SEED, size_m=160)

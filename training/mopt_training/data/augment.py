@@ -1,4 +1,4 @@
-"""The ways in which one place looks different to a drone and to a satellite."""
+"""Photometric augmentation, for the differences between drone and satellite images."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ def smooth_noise(rng: Generator, shape: tuple[int, ...], cells: int, channels: i
 
 
 def relight(rng: Generator, image: Image, strength: float = 1.0) -> Image:
-    """Another sensor on another day: saturation, cast, gamma, contrast and haze."""
+    """Colour jitter: random saturation, cast, gamma, contrast and haze."""
     saturation = np.exp(rng.normal(0.05, 0.4) * strength)
     mix = saturation * np.eye(3) + (1 - saturation) / 3
     twist = rng.normal(0, 0.07 * strength, (3, 3))

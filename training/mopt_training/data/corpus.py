@@ -30,7 +30,7 @@ def pick(rng: Generator, items: Sequence[T]) -> T:
 
 
 class Corpus:
-    """Real places with their model-made labels, and scenes of generated towns.
+    """The training set: real places with model-made labels, and scenes of generated towns.
 
     Where a kind of data is lacking (second dates, labels, held-out places), generated towns or the
     other real places take its share; training places never stand in for held-out ones.

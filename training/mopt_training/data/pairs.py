@@ -82,17 +82,20 @@ def _cropped(
     centre = spots[rng.integers(len(spots), size=2)].mean(axis=0)
     scene_from_view = crop_transform(centre, side_px, rng.uniform(0, 2 * np.pi), CROP_PX, False)
     view_from_scene = np.linalg.inv(scene_from_view)
-    lean = view_from_scene[:2, :2] @ scene.lean(centre) * side_px / CROP_PX
+    lean = view_from_scene[:2, :2] @ scene.parallax(centre) * side_px / CROP_PX
     # Mostly as exact as after registration, which fits a level between ground and roofs.
     rough = rng.random() < 0.25
     sigma = rng.uniform(0.05, 0.12) if rough else rng.uniform(0.012, 0.05)
     scene_from_map = misplaced(
         rng, scene_from_view, CROP_PX, sigma * CROP_PX, 4 if rough else 1.2, 0.06 if rough else 0.02
     )
-    scene_from_map[:2, 2] -= scene.lean(centre) * rng.uniform(-1, 4) / scene.resolution_m
+    scene_from_map[:2, 2] -= scene.parallax(centre) * rng.uniform(-1, 4) / scene.resolution_m
     map_from_scene = np.linalg.inv(scene_from_map)
 
-    view, chart = cut(scene.view, scene_from_view, CROP_PX), cut(scene.map, scene_from_map, CROP_PX)
+    view, satellite = (
+        cut(scene.view, scene_from_view, CROP_PX),
+        cut(scene.map, scene_from_map, CROP_PX),
+    )
     seen = cut(np.ones_like(scene.ids), scene_from_view, CROP_PX, smooth=False) > 0
     if rng.random() < 0.15:
         seen &= augment.edge_of_view(rng, CROP_PX)
@@ -115,11 +118,11 @@ def _cropped(
         cv2.copyTo(augment.plain_ground(rng, corpus.plain_tile(rng), CROP_PX), region, view)
         bare[region > 0] = 1
     if scene.same_picture or rng.random() < 0.3:
-        chart = augment.recolour_regions(rng, augment.reshuffle_grain(rng, chart))
+        satellite = augment.recolour_regions(rng, augment.reshuffle_grain(rng, satellite))
     if rng.random() < 0.1:
-        chart = augment.paste_patch(rng, chart, scene.map[::-1])
+        satellite = augment.paste_patch(rng, satellite, scene.map[::-1])
     pair["images"][0] = augment.degrade(rng, augment.relight(rng, view, 0.6), 0.7) * seen[..., None]
-    pair["images"][1] = augment.degrade(rng, augment.relight(rng, chart, 0.8), 2.0) * (
+    pair["images"][1] = augment.degrade(rng, augment.relight(rng, satellite, 0.8), 2.0) * (
         rng.random() > 0.02
     )
     cells = (np.stack(np.meshgrid(*[np.arange(CELLS)] * 2), axis=-1) + 0.5) * CROP_PX / CELLS

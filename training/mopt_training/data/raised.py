@@ -23,7 +23,7 @@ def raised_scene(rng: Generator, place: Place, labels: Sequence[Label]) -> Scene
     source = place.dates[dates[0]]
     slant = rng.uniform(0, 0.6) if rng.random() < 0.5 else rng.uniform(0.4, 1.6)
     angle = rng.uniform(0, 2 * np.pi)
-    lean = slant * np.array([np.cos(angle), np.sin(angle)])
+    parallax = slant * np.array([np.cos(angle), np.sin(angle)])
     view = source.copy()
     heights_px = np.zeros(view.shape[:2], np.float32)
     ids = np.zeros(view.shape[:2], np.uint16)
@@ -32,11 +32,12 @@ def raised_scene(rng: Generator, place: Place, labels: Sequence[Label]) -> Scene
         for number, label in enumerate(labels, 1)
     ]
     # The farthest first, so that nearer ones hide them.
-    for thing in sorted(objects, key=lambda thing: -float(thing.outline.mean(axis=0) @ lean)):
+    for thing in sorted(objects, key=lambda thing: -float(thing.outline.mean(axis=0) @ parallax)):
         height_px = _height_m(rng, thing, place.resolution_m) / place.resolution_m
-        _raise(rng, thing, height_px, lean, source, (view, heights_px, ids))
+        _raise(rng, thing, height_px, parallax, source, (view, heights_px, ids))
     return Scene(
-        view, place.dates[dates[-1]], heights_px, np.append(-lean, 1) * 1e6, ids, tuple(objects),
+        view, place.dates[dates[-1]], heights_px, np.append(-parallax, 1) * 1e6, ids,
+        tuple(objects),
         place.resolution_m, complete=False, same_picture=len(dates) == 1,
     )  # fmt: skip
 
@@ -49,16 +50,16 @@ def _height_m(rng: Generator, thing: SceneObject, resolution_m: float) -> float:
 
 
 def _raise(
-    rng: Generator, thing: SceneObject, height_px: float, lean: Array, source: Image,
+    rng: Generator, thing: SceneObject, height_px: float, parallax: Array, source: Image,
     layers: tuple[Image, Array, Array],
 ) -> None:  # fmt: skip
-    """Stacks the footprint pixel by pixel along the lean as walls, and puts the roof on top."""
+    """Stacks the footprint pixel by pixel along the parallax as walls, and puts the roof on top."""
     view, heights_px, ids = layers
     left, top, width, height = cv2.boundingRect(thing.outline)
     rows, columns = np.nonzero(filled(thing.outline - (left, top), width, height))
     rows, columns = (rows + top).clip(0, len(view) - 1), (columns + left).clip(0, len(view) - 1)
     roof = source[rows, columns]
-    levels = int(height_px * np.abs(lean).max())
+    levels = int(height_px * np.abs(parallax).max())
     wall = np.clip(rng.uniform(70, 230) + rng.normal(0, 10, 3), 1, 255)
     window, storey_px = wall * rng.uniform(0.25, 0.9), int(rng.integers(3, 7))
     glazed = ((rows + columns) % 5 < 3)[:, None]
@@ -67,7 +68,7 @@ def _raise(
         walls = (rng.permutation(roof) * 0.7, roof * 0.9)
     for level in [*range(0, levels, 1 + levels // 12), levels]:
         level_px = height_px * (level / levels if levels else 1)
-        dx, dy = np.round(level_px * lean).astype(int)
+        dx, dy = np.round(level_px * parallax).astype(int)
         at = ((rows + dy).clip(0, len(view) - 1), (columns + dx).clip(0, len(view) - 1))
         view[at] = roof if level == levels else walls[level % storey_px >= storey_px / 2]
         heights_px[at], ids[at] = level_px, thing.id

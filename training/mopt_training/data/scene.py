@@ -23,10 +23,10 @@ class SceneObject:
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """Two square pictures on one ground grid. Black means outside the view.
+    """A drone image and a map of one patch, on one ground grid. Black means outside the view.
 
     `view` is a camera's picture laid onto the ground, in which tall things lean away from the
-    camera: its pixel p shows what stands on the map at p - heights_px[p] * lean(p).
+    camera: its pixel p shows what stands on the map at p - heights_px[p] * parallax(p).
     """
 
     view: Image
@@ -43,16 +43,16 @@ class Scene:
     same_picture: bool
     """Whether `view` was made from `map`, and so shares its grain and shadows."""
 
-    def lean(self, points: Array) -> Array:
-        """The tangent of the angle from straight down at (..., 2) pixels, as a vector."""
-        lean: Array = (points - self.camera_px[:2]) / self.camera_px[2]
-        return lean
+    def parallax(self, points: Array) -> Array:
+        """The shift for each unit of height at (..., 2) pixels: the off-nadir angle's tangent."""
+        parallax: Array = (points - self.camera_px[:2]) / self.camera_px[2]
+        return parallax
 
     def view_to_map(self, points: Array) -> Array:
         """Where on the map the things at (..., 2) pixels of `view` stand."""
         cells = points.astype(int).clip(0, len(self.view) - 1)
         heights_px = self.heights_px[cells[..., 1], cells[..., 0], None]
-        moved: Array = points - heights_px * self.lean(points)
+        moved: Array = points - heights_px * self.parallax(points)
         return moved
 
 

@@ -27,8 +27,8 @@ def town_scenes(seed: int, count: int) -> list[Scene]:
     """`count` views of one town, each around one of its objects."""
     rng = np.random.default_rng(seed)
     town = Town.generate(seed)
-    renderer, chart = Renderer(town), map_image(town, _MAP_RESOLUTION_M)
-    return [_scene(rng, renderer, chart, pick_object(rng, town)) for _ in range(count)]
+    renderer, satellite = Renderer(town), map_image(town, _MAP_RESOLUTION_M)
+    return [_scene(rng, renderer, satellite, pick_object(rng, town)) for _ in range(count)]
 
 
 def pick_object(rng: Generator, town: Town) -> TownObject:
@@ -48,7 +48,7 @@ def looking_at(rng: Generator, place_m: Array, range_m: float) -> Pose:
     return Pose(np.append(place_m, 0) - range_m * rotation[:, 2], rotation)
 
 
-def _scene(rng: Generator, renderer: Renderer, chart: Image, target: TownObject) -> Scene:
+def _scene(rng: Generator, renderer: Renderer, satellite: Image, target: TownObject) -> Scene:
     town = renderer.town
     extent_m = float(np.ptp(target.outline_m, axis=0).max())
     side_m = float(np.clip(max(3.5 * extent_m, 65) * rng.uniform(1, 1.7), 65, 220))
@@ -63,14 +63,14 @@ def _scene(rng: Generator, renderer: Renderer, chart: Image, target: TownObject)
     ids = rendering.object_ids[y, x].reshape(_SIZE, _SIZE).astype(np.uint16)
     heights_m = np.nan_to_num(rendering.points_m(pixels)[:, 2]).reshape(_SIZE, _SIZE)
     things = (town.objects[number - 1] for number in np.unique(ids[ids > 0]))
-    scale = len(chart) / town.size_m
+    scale = len(satellite) / town.size_m
     zoom, half_m = grid.resolution_m * scale, town.size_m / 2
-    chart_from_scene = np.array(
+    map_from_scene = np.array(
         [[zoom, 0, (grid.west_m + half_m) * scale], [0, zoom, (half_m - grid.north_m) * scale]]
     )
     return Scene(
         Rectifier(Pyramid(rendering.image)).onto(view, grid),
-        cut(chart, chart_from_scene, _SIZE),
+        cut(satellite, map_from_scene, _SIZE),
         (heights_m / grid.resolution_m).astype(np.float16),
         np.append(grid.world_to_pixel(pose.position_m), pose.position_m[2] / grid.resolution_m),
         ids,

@@ -12,7 +12,7 @@ from mopt_training.networks.encoders import DINO_PATCH
 
 
 class Architecture(Settings):
-    """The sizes, which the paper leaves open. The defaults are DETR's."""
+    """The model's dimensions, which the paper leaves open. The defaults are DETR's."""
 
     image_px: PositiveInt = Field(default=518, multiple_of=DINO_PATCH)
     """The paper's 512 is no multiple of DINOv2's patch."""
@@ -62,7 +62,7 @@ class Stage(Settings):
 
 
 class PaperConfig(Settings):
-    """One run of the paper's model."""
+    """The settings of one run of the paper's model."""
 
     run_dir: ConfigPath
     seed: NonNegativeInt = 0

@@ -23,7 +23,7 @@ from mopt_training.processes import process_group, rank
 
 @dataclass(frozen=True)
 class Variant:
-    """What a model is trained with. The defaults leave nothing out."""
+    """One ablation: the prompts, pre-training and loss that a model is trained with."""
 
     name: str = "full"
     combinations: tuple[Combination, ...] = COMBINATIONS
@@ -32,7 +32,7 @@ class Variant:
 
 
 class Experiment:
-    """The data of one config, with its features cached, for any number of variants."""
+    """Trains and tests variants on the data of one config, whose features are cached."""
 
     def __init__(self, config: PaperConfig) -> None:
         self._config = config

@@ -88,7 +88,7 @@ def _cropped(rng: Generator, scene: Scene, size: int) -> _Crops | None:
     if len(map_boxes) < 2:
         return None
 
-    view, chart = cut(scene.view, scene_from_view, size), cut(scene.map, scene_from_map, size)
+    view, satellite = cut(scene.view, scene_from_view, size), cut(scene.map, scene_from_map, size)
     lab = balanced_lab(view)
     things = {
         Sight(thing.kind, box, np.median(lab[ids == thing.id], axis=0)): thing
@@ -104,12 +104,12 @@ def _cropped(rng: Generator, scene: Scene, size: int) -> _Crops | None:
     if len(objects) < 2:
         return None
     if scene.same_picture:
-        chart = augment.reshuffle_grain(rng, chart)
+        satellite = augment.reshuffle_grain(rng, satellite)
     if rng.random() < 0.3:
-        chart = augment.recolour_regions(rng, chart)
+        satellite = augment.recolour_regions(rng, satellite)
     return _Crops(
         augment.degrade(rng, augment.relight(rng, view, 0.4), 0.7),
-        augment.degrade(rng, augment.relight(rng, chart, 0.8), 1.5),
+        augment.degrade(rng, augment.relight(rng, satellite, 0.8), 1.5),
         objects[:_MAX_OBJECTS],
     )
 

@@ -19,7 +19,7 @@ _LOG_SIZE = -1.6
 
 
 class CrossAttentionLayer(nn.Module):
-    """Each token reads the picture, and passes through an MLP. No token reads another."""
+    """Cross-attention from the tokens to the picture, then an MLP. It has no self-attention."""
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
@@ -36,7 +36,7 @@ class CrossAttentionLayer(nn.Module):
 
 
 class PaperMopt(nn.Module):
-    """Everything of the paper's model that learns."""
+    """The trainable part of the paper's model: prompt encoder, cross-attention and box head."""
 
     waves: Tensor
     patch_centres: Tensor
@@ -79,7 +79,7 @@ class PaperMopt(nn.Module):
         `box` (n, k, 4) corners, `point` (n, k, 2), and `given` (n, k, 3) says which of the three
         count. The map boxes are (n, k, 4): centre and size. All places run from 0 to 1.
         """
-        # Neither corner's token can read the other, so each is told the box's size.
+        # Neither corner's token can read the other, so each is given the box's size.
         log_size = (box[..., 2:] - box[..., :2]).clamp(min=0.01).log()[:, :, None]
         corners = self._coded(box.unflatten(-1, (2, 2))) + self.extent(2 * (log_size - _LOG_SIZE))
         words = self.text(text * math.sqrt(CLIP_WIDTH))[:, :, None].float()

@@ -26,22 +26,24 @@ _NAME = "paper"
 
 
 class PaperPredictor:
-    """The model in the `models` folder of a run of `mopt paper`."""
+    """Predicts map boxes with the model in the `models` folder of a run of `mopt paper`."""
 
     def __init__(self, folder: Path) -> None:
         architecture = read_settings(folder / f"{_NAME}.toml", Architecture)
         self._network = load_weights(PaperMopt(architecture), folder, _NAME).to(device())
         self._encoders = FrozenEncoders(architecture)
 
-    def map_box(self, view: Image, chart: Image, prompt: Prompt) -> Box:
-        """The object's box in pixels of `chart`, for a prompt in pixels of `view`.
+    def map_box(self, view: Image, satellite: Image, prompt: Prompt) -> Box:
+        """The object's box in pixels of `satellite`, for a prompt in pixels of `view`.
 
         Both pictures are RGB, of any size.
         """
         prompt = prompt_shares(prompt, (view.shape[1], view.shape[0]))
         meanings = {prompt.text: self._encoders.meanings([prompt.text])[0]} if prompt.text else {}
-        boxes = predict(self._network, self._encoders.patches([view, chart]), [prompt], meanings)
-        x0, y0, x1, y1 = (boxes[0] * (chart.shape[1::-1] * 2)).tolist()
+        boxes = predict(
+            self._network, self._encoders.patches([view, satellite]), [prompt], meanings
+        )
+        x0, y0, x1, y1 = (boxes[0] * (satellite.shape[1::-1] * 2)).tolist()
         return x0, y0, x1, y1
 
 

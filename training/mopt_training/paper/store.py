@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class Store:
-    """One stage's data. The arrays are views of mapped files."""
+    """One stage's pairs and their frozen features, as views of memory-mapped files."""
 
     splits: Mapping[bool, Sequence[Pair]]
     """By whether they are held out."""

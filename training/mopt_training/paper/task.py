@@ -1,4 +1,4 @@
-"""Teaches the paper's model over mixed prompts."""
+"""The training task of the paper's model, over mixed prompts."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Teaches the descriptor to find each cell of a drone's view among the cells of the map."""
+"""Trains the descriptor to match each cell of a drone's view to its cell of the map."""
 
 from __future__ import annotations
 
@@ -38,12 +38,12 @@ def _draw(corpus: Corpus, rng: Generator, held_out: bool) -> Sample:
         centre, side, rng.uniform(0, 2 * np.pi), _SIZE, rng.random() < 0.5
     )
     scene_from_view = misplaced(rng, scene_from_map, _SIZE, shift_px=7, turn_deg=6.5, scale=0.1)
-    view, chart = cut(scene.view, scene_from_view, _SIZE), cut(scene.map, scene_from_map, _SIZE)
-    seen, charted = (np.asarray(image.any(axis=2)) for image in (view, chart))
+    view, satellite = cut(scene.view, scene_from_view, _SIZE), cut(scene.map, scene_from_map, _SIZE)
+    seen, mapped = (np.asarray(image.any(axis=2)) for image in (view, satellite))
     if rng.random() < 0.3:
         seen &= augment.edge_of_view(rng, _SIZE)
     if rng.random() < 0.05:
-        charted &= augment.edge_of_view(rng, _SIZE)
+        mapped &= augment.edge_of_view(rng, _SIZE)
     if scene.same_picture:
         view = augment.reshuffle_grain(rng, view)
     if rng.random() < 0.35:
@@ -52,14 +52,14 @@ def _draw(corpus: Corpus, rng: Generator, held_out: bool) -> Sample:
         seen_region = cut(
             region, np.linalg.inv(scene_from_map) @ scene_from_view, _SIZE, smooth=False
         )
-        cv2.copyTo(augment.plain_ground(rng, corpus.plain_tile(rng), _SIZE), region, chart)
+        cv2.copyTo(augment.plain_ground(rng, corpus.plain_tile(rng), _SIZE), region, satellite)
         cv2.copyTo(augment.plain_ground(rng, corpus.plain_tile(rng), _SIZE), seen_region, view)
     if rng.random() < 0.25:
         view = augment.paste_patch(rng, view, scene.map[::-1])
     for _ in range(rng.poisson(1.5 if scene.same_picture else 0.5)):
         view = augment.recolour_regions(rng, view)
     view = augment.degrade(rng, augment.relight(rng, view), 1.0) * seen[..., None]
-    chart = augment.degrade(rng, augment.relight(rng, chart), 2.2) * charted[..., None]
+    satellite = augment.degrade(rng, augment.relight(rng, satellite), 2.2) * mapped[..., None]
 
     cells = rng.choice(_GRID * _GRID, _QUERIES, replace=False)
     pixels = (np.stack([cells % _GRID, cells // _GRID], axis=1) + 0.5) * _STRIDE
@@ -67,9 +67,9 @@ def _draw(corpus: Corpus, rng: Generator, held_out: bool) -> Sample:
     targets = transformed(np.linalg.inv(scene_from_map), on_map)
     inside = ((targets > _STRIDE / 2) & (targets < _SIZE - _STRIDE / 2)).all(axis=1)
     inside &= ((on_map > 0) & (on_map < full)).all(axis=1)
-    usable = inside & _at(seen, pixels) & _at(charted, targets)
+    usable = inside & _at(seen, pixels) & _at(mapped, targets)
     targets = (targets / _STRIDE - 0.5).clip(0, _GRID - 1.001).astype(np.float32)
-    return {"view": view, "map": chart, "cells": cells, "targets": targets, "usable": usable}
+    return {"view": view, "map": satellite, "cells": cells, "targets": targets, "usable": usable}
 
 
 def _at(mask: Array, pixels: Array) -> Array:

@@ -34,14 +34,16 @@ def read_pair_table(path: Path) -> list[Pair]:
         if empty := [name for name in ("scene", "file", "map") if not row.text(name)]:
             raise InputError(f"{row.where}: {empty[0]} is empty")
         scene, held_out = row.text("scene"), _held_out(row)
-        view, chart = (path.parent / row.text(name).replace("\\", "/") for name in ("file", "map"))
-        for part in (scene, view, chart):
+        view, satellite = (
+            path.parent / row.text(name).replace("\\", "/") for name in ("file", "map")
+        )
+        for part in (scene, view, satellite):
             if sides.setdefault(part, held_out) != held_out:
                 raise InputError(f"{row.where}: '{part}' is in both the train and the test split")
-        targets[scene, held_out, view, chart].append(_target(row, view, chart, size_of))
+        targets[scene, held_out, view, satellite].append(_target(row, view, satellite, size_of))
     return [
-        Pair(scene, held_out, Picture(view), Picture(chart), tuple(listed))
-        for (scene, held_out, view, chart), listed in targets.items()
+        Pair(scene, held_out, Picture(view), Picture(satellite), tuple(listed))
+        for (scene, held_out, view, satellite), listed in targets.items()
     ]
 
 
@@ -53,13 +55,13 @@ def _held_out(row: Row) -> bool:
     return row.text("split").lower() == "test"
 
 
-def _target(row: Row, view: Path, chart: Path, size_of: Callable[[Path], Size]) -> Target:
+def _target(row: Row, view: Path, satellite: Path, size_of: Callable[[Path], Size]) -> Target:
     prompt, corners = prompt_of(row), row.numbers(*MAP_BOX)
     with at(row.where):
         if corners is None:
             raise InputError(f"{','.join(MAP_BOX)} are empty")
         prompt = prompt_shares(prompt, size_of(view))
-        map_box = box_shares((corners[0], corners[1], corners[2], corners[3]), size_of(chart))
+        map_box = box_shares((corners[0], corners[1], corners[2], corners[3]), size_of(satellite))
     texts = (prompt.text,) if prompt.text else ()
     if prompt.box is not None and prompt.point is None:
         return Target.boxed(texts, prompt.box, map_box)

@@ -1,4 +1,4 @@
-"""An ONNX graph in a form that is easy to rewrite, and what its tensors hold on real inputs."""
+"""An ONNX graph that is easy to rewrite, and whose tensors can be observed on real inputs."""
 
 from __future__ import annotations
 
@@ -24,8 +24,8 @@ RUNTIME_DOMAIN = "com.microsoft"
 
 
 @dataclass(frozen=True, eq=False)
-class Draft:
-    """Nodes in the order of their use, with their constants as arrays."""
+class EditableGraph:
+    """An ONNX graph as nodes in topological order, with its initialisers as NumPy arrays."""
 
     inputs: list[ValueInfoProto]
     outputs: list[ValueInfoProto]
@@ -33,19 +33,19 @@ class Draft:
     nodes: list[NodeProto] = field(default_factory=list)
 
     @classmethod
-    def of(cls, model: onnx.ModelProto) -> Draft:
+    def of(cls, model: onnx.ModelProto) -> EditableGraph:
         """The model's graph."""
         graph = model.graph
         constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
         return cls(list(graph.input), list(graph.output), constants, list(graph.node))
 
     @classmethod
-    def folded(cls, path: Path) -> Draft:
-        """A traced file with its sums over shapes and constants done, which overwrites it."""
+    def folded(cls, path: Path) -> EditableGraph:
+        """A traced file after ONNX Runtime's constant folding, which overwrites the file."""
         options = session_options()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
         options.optimized_model_filepath = str(path)
-        # These would reshape the layers that the forms and TensorRT look for.
+        # These would reshape the layers that our passes and TensorRT look for.
         kept_apart = ["MatMulAddFusion", "TransposeOptimizer", "ReshapeFusion"]
         traced = path.read_bytes()
         try:
@@ -54,7 +54,7 @@ class Draft:
             raise BundleError(f"ONNX Runtime cannot rewrite {path}: {error}") from error
         return cls.of(onnx.load(path))
 
-    def emptied(self) -> Draft:
+    def emptied(self) -> EditableGraph:
         """The start of a rewritten copy: all but the nodes."""
         return replace(self, constants=dict(self.constants), nodes=[])
 
@@ -84,7 +84,7 @@ class Draft:
         given = {output.name for output in self.outputs}
         return {name: one for name, (one, *more) in readers.items() if not (more or name in given)}
 
-    def pruned(self) -> Draft:
+    def pruned(self) -> EditableGraph:
         """Without whatever the outputs do not depend on."""
         needed, nodes = {output.name for output in self.outputs}, []
         for node in reversed(self.nodes):

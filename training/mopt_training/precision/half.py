@@ -1,4 +1,4 @@
-"""The GPU's forms: the heavy layers in 16 bits, or all in 32, over one file of weights."""
+"""Mixed precision for a GPU: an fp16 and an fp32 model, which share one file of weights."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from onnx import TensorProto
 
 from mopt_ros.core.arrays import Array
 from mopt_ros.engines.bundle import GraphSpec
-from mopt_training.forms.draft import Draft
+from mopt_training.precision.editable_graph import EditableGraph
 
 HALF_LIMIT = float(np.finfo(np.float16).max) / 16
 """The largest activation that leaves room for sums inside a layer, and for other pictures."""
@@ -27,26 +27,26 @@ _FOLLOWING = frozenset({
 _ALIGNMENT = 64
 
 
-def half_form(draft: Draft, layers: str) -> Draft:
+def cast_to_half(graph: EditableGraph, layers: str) -> EditableGraph:
     """Puts the layers whose names match the pattern `layers` into float16, by explicit casts.
 
     A transformer's residual stream stays in float32, because it enters each block as that.
     """
-    new, halves, made = draft.emptied(), set[str](), set[str]()
+    new, halves, made = graph.emptied(), set[str](), set[str]()
 
     def as_half(name: str) -> str:
-        if name in draft.constants:
-            if draft.constants[name].dtype != np.float32:
+        if name in graph.constants:
+            if graph.constants[name].dtype != np.float32:
                 return name
-            new.constants[name + _SUFFIX] = draft.constants[name].astype(np.float16)
+            new.constants[name + _SUFFIX] = graph.constants[name].astype(np.float16)
         elif name not in made:
             new.add("Cast", [name], name + _SUFFIX, to=TensorProto.FLOAT16)
             made.add(name)
         return name + _SUFFIX
 
-    for node in draft.nodes:
-        table = node.op_type == "Gather" and node.input[0] in draft.constants
-        read = [name for name in node.input if name and name not in draft.constants]
+    for node in graph.nodes:
+        table = node.op_type == "Gather" and node.input[0] in graph.constants
+        read = [name for name in node.input if name and name not in graph.constants]
         follows = node.op_type in _FOLLOWING and halves.issuperset(read)
         if not (re.search(layers, node.name) and (node.op_type in _HEAVY or table or follows)):
             new.nodes.append(node)
@@ -61,8 +61,8 @@ def half_form(draft: Draft, layers: str) -> Draft:
     return new.pruned()
 
 
-def half_peak(half: Draft, samples: Iterable[Mapping[str, Array]]) -> tuple[str, float]:
-    """The float16 tensor of a `half_form` that grows largest on these inputs, and its size."""
+def half_peak(half: EditableGraph, samples: Iterable[Mapping[str, Array]]) -> tuple[str, float]:
+    """The name and peak magnitude of the float16 tensor that grows largest on these inputs."""
     watched, peaks = half.emptied(), []
     for node in half.nodes:
         watched.nodes.append(node)
@@ -77,12 +77,14 @@ def half_peak(half: Draft, samples: Iterable[Mapping[str, Array]]) -> tuple[str,
     return max(sizes, key=lambda one: one[1], default=("", 0.0))
 
 
-def write_gpu_forms(draft: Draft, half: Draft, spec: GraphSpec, folder: Path) -> None:
-    """The float32 form widens the other's matrices, which halves the bundle.
+def write_gpu_models(
+    graph: EditableGraph, half: EditableGraph, spec: GraphSpec, folder: Path
+) -> None:
+    """Writes both models. The fp32 one casts the other's matrices up, which halves the bundle.
 
     Convolutions keep their own small kernels: TensorRT has a slower path for computed ones.
     """
-    stored, wide = {}, draft.emptied()
+    stored, wide = {}, graph.emptied()
     with (folder / spec.weights_file).open("wb") as file:
         for name, values in half.constants.items():
             if name.endswith(_SUFFIX) and values.ndim == 2:
@@ -97,6 +99,6 @@ def write_gpu_forms(draft: Draft, half: Draft, spec: GraphSpec, folder: Path) ->
                 del wide.constants[name.removesuffix(_SUFFIX)]
                 wide.constants[name] = values
                 wide.add("Cast", [name], name.removesuffix(_SUFFIX), to=TensorProto.FLOAT)
-    wide = replace(wide, nodes=wide.nodes + draft.nodes)
-    for precision, form in ("fp16", half), ("fp32", wide):
-        onnx.save(form.model(stored), folder / spec.form_file(precision))
+    wide = replace(wide, nodes=wide.nodes + graph.nodes)
+    for precision, variant in ("fp16", half), ("fp32", wide):
+        onnx.save(variant.model(stored), folder / spec.model_file(precision))

@@ -1,4 +1,4 @@
-"""The CPU's form: the heavy layers in 8-bit integers, on ONNX Runtime's own operators."""
+"""Post-training int8 quantisation for a CPU, on ONNX Runtime's own operators."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import numpy as np
 from onnx import NodeProto, TensorProto, helper
 
 from mopt_ros.core.arrays import Array
-from mopt_training.forms.draft import RUNTIME_DOMAIN, Draft
+from mopt_training.precision.editable_graph import RUNTIME_DOMAIN, EditableGraph
 
 LARGEST_WEIGHT = 64
 """Without VNNI, x86 adds two products in 16 bits, and 2 * 255 * 64 is the most that fits."""
@@ -22,7 +22,7 @@ _COVERED = 0.9
 
 @dataclass(frozen=True, eq=False)
 class _Range:
-    """What each channel of a tensor held during calibration."""
+    """The per-channel range of a tensor during calibration."""
 
     low: Array
     high: Array
@@ -36,26 +36,28 @@ class _Range:
         return np.array(step * _COVERED, np.float32), np.array(round(-low / step), np.uint8)
 
 
-def int8_form(draft: Draft, layers: str, samples: Sequence[Mapping[str, Array]]) -> Draft:
+def quantise_int8(
+    graph: EditableGraph, layers: str, samples: Sequence[Mapping[str, Array]]
+) -> EditableGraph:
     """Quantises the convolutions and linear layers whose names match the pattern `layers`."""
-    chosen = [node for node in draft.nodes if re.search(layers, node.name)]
-    linears = [n for n in chosen if n.op_type == "MatMul" and n.input[1] in draft.constants]
+    chosen = [node for node in graph.nodes if re.search(layers, node.name)]
+    linears = [n for n in chosen if n.op_type == "MatMul" and n.input[1] in graph.constants]
     convolutions = [node for node in chosen if node.op_type == "Conv"]
-    readers = draft.only_readers()
+    readers = graph.only_readers()
     channel_axes = {node.input[0]: -1 for node in linears}
     for node in convolutions:
         channel_axes |= dict.fromkeys((node.input[0], _activated(node, readers)), 1)
-    ranges = _calibrate(draft, channel_axes, samples) if channel_axes else {}
-    draft = _with_convolutions(draft, {node.name for node in convolutions}, ranges)
-    draft = _with_linears(draft, {node.name for node in linears}, ranges)
-    return _with_fused_attention(_with_half_tables(draft)).pruned()
+    ranges = _calibrate(graph, channel_axes, samples) if channel_axes else {}
+    graph = _with_convolutions(graph, {node.name for node in convolutions}, ranges)
+    graph = _with_linears(graph, {node.name for node in linears}, ranges)
+    return _with_fused_attention(_with_half_tables(graph)).pruned()
 
 
-def _with_half_tables(draft: Draft) -> Draft:
-    """The vocabulary is most of the text graph's file."""
-    new = draft.emptied()
-    for node in draft.nodes:
-        table = draft.constants.get(node.input[0]) if node.op_type == "Gather" else None
+def _with_half_tables(graph: EditableGraph) -> EditableGraph:
+    """Stores embedding tables in float16, as they are most of the text graph's file."""
+    new = graph.emptied()
+    for node in graph.nodes:
+        table = graph.constants.get(node.input[0]) if node.op_type == "Gather" else None
         if table is not None and table.dtype == np.float32:
             inputs = [table.astype(np.float16), node.input[1]]
             rows = new.add("Gather", inputs, f"{node.output[0]}.half", **_options(node))
@@ -65,13 +67,13 @@ def _with_half_tables(draft: Draft) -> Draft:
     return new
 
 
-def _with_fused_attention(draft: Draft) -> Draft:
+def _with_fused_attention(graph: EditableGraph) -> EditableGraph:
     """One operator for each `SelfAttention` that has no bias."""
-    new, named = draft.emptied(), {node.name: node for node in draft.nodes}
-    for node in draft.nodes:
+    new, named = graph.emptied(), {node.name: node for node in graph.nodes}
+    for node in graph.nodes:
         block, _, last = node.name.partition("/attend/")
         if last == "Reshape_3" and f"{block}/attend/Add" not in named:
-            heads = int(draft.constants[named[f"{block}/attend/Reshape"].input[1]][2])
+            heads = int(graph.constants[named[f"{block}/attend/Reshape"].input[1]][2])
             new.add(
                 "MultiHeadAttention", named[f"{block}/Split"].output, node.output[0],
                 domain=RUNTIME_DOMAIN, num_heads=heads, scale=1.0,
@@ -82,11 +84,11 @@ def _with_fused_attention(draft: Draft) -> Draft:
 
 
 def _calibrate(
-    draft: Draft, channel_axes: Mapping[str, int], samples: Sequence[Mapping[str, Array]]
+    graph: EditableGraph, channel_axes: Mapping[str, int], samples: Sequence[Mapping[str, Array]]
 ) -> dict[str, _Range]:
     found: dict[str, list[Array]] = {name: [] for name in channel_axes}
     shapes = {}
-    for name, values in draft.observe(channel_axes, samples):
+    for name, values in graph.observe(channel_axes, samples):
         shapes[name] = values.shape
         others = tuple(np.delete(np.arange(values.ndim), channel_axes[name]))
         found[name].append(np.stack([values.min(others), values.max(others), values.mean(others)]))
@@ -114,9 +116,11 @@ def _activated(node: NodeProto, readers: Mapping[str, NodeProto]) -> str:
     return str((reader if reader and reader.op_type == "Relu" else node).output[0])
 
 
-def _with_convolutions(draft: Draft, names: set[str], ranges: Mapping[str, _Range]) -> Draft:
-    """Static steps, so that tensors stay bytes from one layer to the next."""
-    new, readers = draft.emptied(), draft.only_readers()
+def _with_convolutions(
+    graph: EditableGraph, names: set[str], ranges: Mapping[str, _Range]
+) -> EditableGraph:
+    """Static quantisation, so that tensors stay bytes from one layer to the next."""
+    new, readers = graph.emptied(), graph.only_readers()
     grids = {name: seen.grid() for name, seen in ranges.items()}
     as_bytes: set[str] = set()
 
@@ -126,13 +130,13 @@ def _with_convolutions(draft: Draft, names: set[str], ranges: Mapping[str, _Rang
             as_bytes.add(name)
         return [f"{name}.bytes", *grids[name]]
 
-    for node in draft.nodes:
+    for node in graph.nodes:
         output = node.output[0]
         if output in as_bytes:
             continue
         if node.name in names:
             source, output = node.input[0], _activated(node, readers)
-            weights, bias = (draft.constants[name] for name in node.input[1:])
+            weights, bias = (graph.constants[name] for name in node.input[1:])
             integers, steps = _rounded(weights, (1, 2, 3))
             bias = bias + (weights - integers * steps).sum(axis=(2, 3)) @ ranges[source].mean
             steps, given = steps.ravel(), read(source)
@@ -147,7 +151,7 @@ def _with_convolutions(draft: Draft, names: set[str], ranges: Mapping[str, _Rang
             new.add("QLinearConv", inputs, f"{output}.bytes", **_options(node))
         elif node.op_type == "Resize" and node.input[0] in as_bytes:
             grids[output] = grids[node.input[0]]
-            size = draft.constants[node.input[3]]
+            size = graph.constants[node.input[3]]
             _add_resize(new, read(node.input[0]), ranges[node.input[0]].shape, size[2:], output)
         elif node.op_type == "Add" and output in grids and as_bytes.issuperset(node.input):
             inputs = [*read(node.input[0]), *read(node.input[1]), *grids[output]]
@@ -161,7 +165,7 @@ def _with_convolutions(draft: Draft, names: set[str], ranges: Mapping[str, _Rang
 
 
 def _add_resize(
-    new: Draft, source: list[str | Array], shape: tuple[int, ...], size: Array, output: str
+    new: EditableGraph, source: list[str | Array], shape: tuple[int, ...], size: Array, output: str
 ) -> None:
     """Bilinear resizing of bytes as a product down and one across, which is faster than Resize."""
     (count, channels, height, width), grid = shape, source[1:]
@@ -183,20 +187,22 @@ def _add_resize(
     new.add("Transpose", [name], f"{output}.bytes", perm=[0, 3, 1, 2])
 
 
-def _with_linears(draft: Draft, names: set[str], ranges: Mapping[str, _Range]) -> Draft:
-    """Steps found at run time, once a ViT's few huge channels are evened out with the weights."""
-    new, readers = draft.emptied(), draft.only_readers()
-    makers = {node.output[0]: node for node in draft.nodes}
+def _with_linears(
+    graph: EditableGraph, names: set[str], ranges: Mapping[str, _Range]
+) -> EditableGraph:
+    """Dynamic quantisation, after moving a ViT's outlier channels into the weights."""
+    new, readers = graph.emptied(), graph.only_readers()
+    makers = {node.output[0]: node for node in graph.nodes}
     done = set()
-    for node in draft.nodes:
+    for node in graph.nodes:
         if node.output[0] in done:
             continue
         if node.name not in names:
             new.nodes.append(node)
             continue
-        source, weights = node.input[0], draft.constants[node.input[1]]
+        source, weights = node.input[0], graph.constants[node.input[1]]
         adder = readers[node.output[0]]
-        (bias,) = (draft.constants[name] for name in adder.input if name in draft.constants)
+        (bias,) = (graph.constants[name] for name in adder.input if name in graph.constants)
         seen, norm = ranges[source], makers[source]
         is_norm = norm.op_type == "LayerNormalization" and source in readers
         centre = (seen.low + seen.high) / 2 if is_norm else np.zeros_like(seen.mean)
@@ -206,7 +212,7 @@ def _with_linears(draft: Draft, names: set[str], ranges: Mapping[str, _Range]) -
         )
         spread = np.sqrt(reach / weight)
         if is_norm:
-            gain, shift = (draft.constants[name] for name in norm.input[1:])
+            gain, shift = (graph.constants[name] for name in norm.input[1:])
             inputs = [norm.input[0], gain / spread, (shift - centre) / spread]
             source = new.add(norm.op_type, inputs, f"{source}.even", **_options(norm))
         else:
