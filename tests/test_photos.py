@@ -44,10 +44,10 @@ def photo(
 
 def ground_m(frame, pixel):
     """East and north from under the camera to where a pixel meets level ground."""
-    told = frame.telemetry
-    rotation = rotation_from_angles(told.yaw_deg, told.pitch_deg, told.roll_deg)
+    found = frame.telemetry
+    rotation = rotation_from_angles(found.yaw_deg, found.pitch_deg, found.roll_deg)
     ray = rotation @ frame.camera.pixel_to_ray(np.array(pixel, float))
-    return (ray[:2] * told.height_m / -ray[2]).tolist()
+    return (ray[:2] * found.height_m / -ray[2]).tolist()
 
 
 @pytest.fixture
@@ -80,17 +80,19 @@ def test_straight_down_a_roll_of_180_is_half_a_turn_of_yaw(path):
 
 
 def test_a_gimbal_that_reports_zeros_is_not_believed(path):
-    told = read_photo(photo(path, {"GimbalYawDegree": "+0.00", "GimbalPitchDegree": "+0.00"}))
-    assert (told.telemetry.yaw_deg, told.telemetry.pitch_deg) == (10, None)
-    told = read_photo(photo(path, {"GimbalYawDegree": "+0.00", "FlightYawDegree": "80"}))
-    assert (told.telemetry.yaw_deg, told.telemetry.pitch_deg) == (None, -90)
+    found = read_photo(photo(path, {"GimbalYawDegree": "+0.00", "GimbalPitchDegree": "+0.00"}))
+    assert (found.telemetry.yaw_deg, found.telemetry.pitch_deg) == (10, None)
+    found = read_photo(photo(path, {"GimbalYawDegree": "+0.00", "FlightYawDegree": "80"}))
+    assert (found.telemetry.yaw_deg, found.telemetry.pitch_deg) == (None, -90)
 
 
 @pytest.mark.parametrize("name", ["GpsLongitude", "GpsLongtitude"])
 def test_xmp_fills_in_for_the_position_and_zeros_mean_none(path, name):
     nowhere = {2: (0, 0, 0), 4: (0, 0, 0)}
-    told = read_photo(photo(path, {"GpsLatitude": "+24.68", name: "120.95"}, gps=nowhere)).telemetry
-    assert (told.lat, told.lon) == (24.68, 120.95)
+    found = read_photo(
+        photo(path, {"GpsLatitude": "+24.68", name: "120.95"}, gps=nowhere)
+    ).telemetry
+    assert (found.lat, found.lon) == (24.68, 120.95)
     assert read_photo(photo(path, gps=nowhere)).telemetry.lat is None
     assert read_photo(photo(path, gps={9: "V"})).telemetry.lat is None
 
@@ -109,9 +111,9 @@ def test_xmp_fills_in_for_the_position_and_zeros_mean_none(path, name):
 def test_djis_absolute_altitude_counts_only_in_a_known_datum(
     path, dji, datum, altitude_m, accuracies_m
 ):
-    told = read_photo(photo(path, dji), dem_datum=datum).telemetry
-    assert (told.height_m, told.altitude_m) == (100, altitude_m)
-    assert (told.position_accuracy_m, told.height_accuracy_m) == pytest.approx(
+    found = read_photo(photo(path, dji), dem_datum=datum).telemetry
+    assert (found.height_m, found.altitude_m) == (100, altitude_m)
+    assert (found.position_accuracy_m, found.height_accuracy_m) == pytest.approx(
         accuracies_m, abs=1e-4
     )
 
@@ -209,5 +211,5 @@ def test_a_folder_of_photos_stands_for_a_table(tmp_path):
 def test_a_tables_cells_override_its_photos(tmp_path, path):
     photo(path)
     (tmp_path / "frames.csv").write_text("file,height_m,yaw_deg\na.jpg,55,\n")
-    told = FrameTable(tmp_path / "frames.csv").frame("a.jpg").telemetry
-    assert (told.height_m, told.yaw_deg) == (55, 90)
+    found = FrameTable(tmp_path / "frames.csv").frame("a.jpg").telemetry
+    assert (found.height_m, found.yaw_deg) == (55, 90)

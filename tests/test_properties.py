@@ -17,7 +17,7 @@ from photos import save_photo
 from mopt_ros.errors import InputError
 from mopt_ros.files.flight import prompt_of, read_prompt_rows
 from mopt_ros.files.photo import read_photo
-from mopt_ros.files.photo_lens import turned
+from mopt_ros.files.photo_lens import rotated_clockwise
 from mopt_ros.files.results import format_fixes
 from mopt_ros.files.table import read_table
 from mopt_ros.geometry.camera import Camera
@@ -79,7 +79,7 @@ def test_a_pixels_ray_survives_resizing_and_turning(camera, share, times):
     resized = camera.resized(300 * times, 200 * times)
     assert resized.pixel_to_ray(pixel * times / 4) == pytest.approx(ray, abs=1e-5)
     shown = np.array([800 - pixel[1], pixel[0]])
-    assert turned(camera).pixel_to_ray(shown) == pytest.approx([-y, x, 1], abs=1e-5)
+    assert rotated_clockwise(camera).pixel_to_ray(shown) == pytest.approx([-y, x, 1], abs=1e-5)
 
 
 @seeded

@@ -34,20 +34,20 @@ def error_m(row, truth):
 def test_a_bag_gives_the_fixes_of_batch_tracking(flown, bundle, shots, tmp_path, capsys):
     records, table = [], ["file,time_s,lat,lon,height_m,yaw_deg,pitch_deg,roll_deg,hfov_deg"]
     for time_s, shot in enumerate(shots):
-        told, stamp_s = shot.frame.telemetry, 1_700_000_000 + time_s
-        angles = [round(angle, 2) for angle in (told.yaw_deg, told.pitch_deg, told.roll_deg)]
+        pose, stamp_s = shot.frame.telemetry, 1_700_000_000 + time_s
+        angles = [round(angle, 2) for angle in (pose.yaw_deg, pose.pitch_deg, pose.roll_deg)]
         enu_angles = 90 - angles[0], -angles[1], angles[2]
         xyzw = Rotation.from_euler("ZYX", enu_angles, degrees=True).as_quat().tolist()
         messages = {
             "/mopt/camera_info": info(stamp_s, shot.frame.camera.fx, 1280, 720),
-            "/mopt/position": navsat(stamp_s, told.lat, told.lon),
+            "/mopt/position": navsat(stamp_s, pose.lat, pose.lon),
             "/mopt/attitude": imu(stamp_s, xyzw),
-            "/mopt/height": Float64(data=told.height_m),
+            "/mopt/height": Float64(data=pose.height_m),
             "/mopt/image": image(stamp_s, shot.frame.image),
         }
         records += [(topic, stamp_s, message) for topic, message in messages.items()]
         cv2.imwrite(str(tmp_path / f"{time_s}.png"), shot.frame.image[..., ::-1])
-        values = f"{time_s}.png", time_s, told.lat, told.lon, told.height_m, *angles, 70
+        values = f"{time_s}.png", time_s, pose.lat, pose.lon, pose.height_m, *angles, 70
         table.append(",".join(map(str, values)))
     records.append(("/mopt/image", stamp_s + 1, image(stamp_s + 1, encoding="16UC1")))
     (tmp_path / "frames.csv").write_text("\n".join(table))
@@ -73,11 +73,11 @@ def test_a_dji_video_without_a_heading(flown, bundle, shots, tmp_path):
     with path.with_suffix(".SRT").open("w") as subtitles:
         for time_s, shot in enumerate(shots[:2]):
             writer.write(shot.frame.image[..., ::-1])
-            told = shot.frame.telemetry
+            pose = shot.frame.telemetry
             subtitles.write(
                 f"{time_s + 1}\n00:00:0{time_s},000 --> 00:00:0{time_s + 1},000\n"
-                f"[latitude: {told.lat:.6f}] [longitude: {told.lon:.6f}] "
-                f"[rel_alt: {told.height_m:.3f} abs_alt: 600.000]\n\n"
+                f"[latitude: {pose.lat:.6f}] [longitude: {pose.lon:.6f}] "
+                f"[rel_alt: {pose.height_m:.3f} abs_alt: 600.000]\n\n"
             )
     writer.release()
     (tmp_path / "prompts.csv").write_text("id,time_s,x,y\nspot,0:01,700,400\n")

@@ -1,4 +1,4 @@
-"""`mopt log`."""
+"""`mopt log`: exports flight logs."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ def _export(options: argparse.Namespace) -> None:
 
 
 def _recent(folder: Path) -> list[Path]:
-    """Up to the newest. An agent that is restarted in flight begins a new log."""
+    """The logs of the 12 hours up to the newest, since a restart in flight begins a new one."""
     changed = {path: path.stat().st_mtime for path in sorted(folder.glob("*.jsonl"))}
     newest = max(changed.values(), default=0)
     return [path for path, time_s in changed.items() if newest - time_s < _RECENT_S]

@@ -28,7 +28,7 @@ _DAMAGE = (OSError, SyntaxError, ValueError, TypeError, KeyError, struct.error)
 
 @dataclass(frozen=True)
 class Tags:
-    """`values` go by their EXIF names, and by XMP's with the prefix. The size is as stored."""
+    """A picture's stored size, format and metadata, by EXIF name or by prefixed XMP name."""
 
     width: int
     height: int
@@ -71,7 +71,7 @@ class Tags:
 
 
 def read_tags(path: Path) -> Tags:
-    """Reads no pixels. Damaged metadata counts as none."""
+    """Reads a picture's header without decoding it. Damaged metadata counts as none."""
     try:
         with path.open("rb") as file:
             return tags_in(file, f"the image {path}")
@@ -81,7 +81,7 @@ def read_tags(path: Path) -> Tags:
 
 
 def tags_in(file: BinaryIO, title: str) -> Tags:
-    """As `read_tags`, from an open file. `title` names the picture in messages."""
+    """Reads the header of an open picture. `title` names the picture in messages."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

@@ -31,7 +31,7 @@ def frame_name(row: Row) -> str:
 
 
 class FrameTable:
-    """`frames.csv`, or a folder of photos. Pictures are read when they are asked for.
+    """The frames listed in a CSV table, or found in a folder of photos, loaded on demand.
 
     A row's values override its photo's own. `dem_datum` is as for `read_photo`.
     """
@@ -49,7 +49,7 @@ class FrameTable:
                 self._rows[frame_name(row)].append(row)
 
     def listed(self, name: str) -> str:
-        """A name as this table and its timeline spell it; InputError if it has no such frame."""
+        """Resolves a file name to this table's spelling; InputError if it has no such frame."""
         if found := name if name in self._rows else self._names.find(name):
             return found
         if not name:

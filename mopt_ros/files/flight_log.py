@@ -33,7 +33,7 @@ _MAX_UNWRITTEN = 20_000  # 30 MB
 
 
 def default_log_dir() -> Path:
-    """`XDG_STATE_HOME` moves it."""
+    """The flight logs' folder, under `XDG_STATE_HOME`."""
     return user_state_path("mopt_ros") / "flights"
 
 
@@ -50,7 +50,10 @@ class LogEntry:
 
 
 class FlightLog:
-    """A new file in `folder`, made with its first entry. `about` goes into its first line."""
+    """An append-only JSON Lines log in `folder`, with `about` in its header line.
+
+    The file is created with the first entry.
+    """
 
     def __init__(self, folder: Path, about: Mapping[str, str]) -> None:
         self.path = folder / f"{datetime.now(timezone.utc):%Y%m%dT%H%M%SZ}-{os.getpid()}.jsonl"
@@ -69,7 +72,7 @@ class FlightLog:
     def add(
         self, update: Update, stamp_s: float, *, simulated: bool, followed: bool = True
     ) -> None:
-        """Writes all news, and of an object's other fixes one a second, if it has changed."""
+        """Logs each change of state or status, and a changed position at most once a second."""
         now, position = time.monotonic(), update.fix.position
         is_first = update.state is State.FIRST
         with self._lock:
@@ -93,7 +96,7 @@ class FlightLog:
             self._write()
 
     def sync(self) -> None:
-        """Tries again what is waiting, and has the kernel put all on the disk. It can be slow."""
+        """Retries the unwritten entries, and calls fsync, which can be slow."""
         with self._lock:
             if self.problem:
                 self._write()
@@ -104,7 +107,7 @@ class FlightLog:
             self.problem = f"cannot write the flight log {self.path}: {error.strerror}"
 
     def close(self) -> None:
-        """Syncs for the last time."""
+        """Syncs and closes the file."""
         self.sync()
         if self._file is not None:
             os.close(self._file)

@@ -13,12 +13,12 @@ from mopt_ros.core.image_tags import Tags, read_tags
 from mopt_ros.errors import InputError
 
 MAX_BYTES = 1_000_000_000
-# For each EXIF orientation: whether to mirror the stored picture, and then its turns clockwise.
+# For each EXIF orientation: whether to mirror the stored picture, and its clockwise quarter turns.
 ORIENTATIONS = {
     1: (False, 0), 2: (True, 0), 3: (False, 2), 4: (True, 2),
     5: (True, 3), 6: (False, 1), 7: (True, 1), 8: (False, 3),
 }  # fmt: skip
-_TURNS = (cv2.ROTATE_90_CLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_COUNTERCLOCKWISE)
+_ROTATIONS = (cv2.ROTATE_90_CLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_COUNTERCLOCKWISE)
 
 
 def orientation(tags: Tags) -> tuple[bool, int]:
@@ -38,9 +38,9 @@ def read_image(path: Path, tags: Tags | None = None) -> Image:
         image = decode_bgr(path.read_bytes(), tags, title)
     except OSError as error:
         raise InputError(f"cannot read {title}: {error.strerror}") from error
-    mirrored, turns = ORIENTATIONS[1] if tags.format == "TIFF" else orientation(tags)
+    mirrored, quarter_turns = ORIENTATIONS[1] if tags.format == "TIFF" else orientation(tags)
     image = cv2.flip(image, 1) if mirrored else image
-    image = cv2.rotate(image, _TURNS[turns - 1]) if turns else image
+    image = cv2.rotate(image, _ROTATIONS[quarter_turns - 1]) if quarter_turns else image
     return cv2.cvtColor(image, cv2.COLOR_BGR2RGB, image)
 
 

@@ -12,18 +12,18 @@ from mopt_ros.errors import InputError
 
 
 def plain_name(name: str) -> str:
-    """A path, spelt the same way whichever system wrote it."""
+    """A path normalised to forward slashes."""
     name = name.replace("\\", "/")
     return str(PurePosixPath(name)) if re.search(r"\./|//|/$", name) else name
 
 
 def is_absolute(name: str) -> bool:
-    """On Windows or here."""
+    """Whether a path is absolute on Windows or on POSIX."""
     return bool(re.match(r"/|[A-Za-z]:/", name))
 
 
 class Names:
-    """Paths among which to look one up."""
+    """An index of paths by file name, for lookups that tolerate case and leading folders."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self._by_last: dict[str, list[str]] = defaultdict(list)

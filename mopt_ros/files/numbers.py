@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 _PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 # Its mark may be a decimal one, or stand between thousands.
-_TWO_WAYS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
+_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _SPACED_THOUSANDS = re.compile(r"[+-]?\d{1,3}(\s\d{3})+([.,]\d+)?")
 _UNITS = {"m": "m", "s": "s", "deg": "°|deg"} | dict.fromkeys(
     ("lat", "lon", "west", "south", "east", "north"), "°"
@@ -17,13 +17,13 @@ _PART = r"(\d+(?:[.,]\d+)?)\s*"
 _COMPASS = re.compile(
     rf"{_PART}(?:(?:°|deg)\s*(?:{_PART}['\u2032]\s*(?:{_PART}(?:\"|\u2033|'')\s*)?)?)?([NSEW])"
 )
-_SIDES = {"lat": "NS", "lon": "EW"}
-_LONGEST = 60
+_HEMISPHERES = {"lat": "NS", "lon": "EW"}
+_MAX_LENGTH = 60
 
 
 def decimal_mark(cell: str) -> str:
     """The point or comma in a number that can be read in only one way; else ""."""
-    if len(cell) > _LONGEST or not _PLAIN.fullmatch(cell) or _TWO_WAYS.fullmatch(cell):
+    if len(cell) > _MAX_LENGTH or not _PLAIN.fullmatch(cell) or _AMBIGUOUS.fullmatch(cell):
         return ""
     return "," if "," in cell else "." if "." in cell else ""
 
@@ -33,22 +33,26 @@ def parse_number(cell: str, column: str, is_decimal: Callable[[str], bool]) -> f
 
     `is_decimal` says whether the table is known to use a mark as its decimal one.
     """
-    if len(cell) > _LONGEST:
+    if len(cell) > _MAX_LENGTH:
         raise ValueError("not a plain number")
     plain = cell.replace("\u2212", "-")
     if not _PLAIN.fullmatch(plain):
-        compass, sides = _COMPASS.fullmatch(plain), _SIDES.get(column, "")
-        if compass and compass[4] in sides:
+        compass, hemispheres = _COMPASS.fullmatch(plain), _HEMISPHERES.get(column, "")
+        if compass and compass[4] in hemispheres:
             parts = [float(part.replace(",", ".")) for part in compass.groups("0")[:3]]
             degrees = parts[0] + parts[1] / 60 + parts[2] / 3600
             if max(parts[1:]) <= 60:
-                return degrees if compass[4] == sides[0] else -degrees
+                return degrees if compass[4] == hemispheres[0] else -degrees
         plain = re.sub(rf"\s*({_UNITS.get(column.rpartition('_')[2], '')})$", "", plain)
         plain = "".join(plain.split()) if _SPACED_THOUSANDS.fullmatch(plain) else plain
     if not _PLAIN.fullmatch(plain) or not math.isfinite(number := float(plain.replace(",", "."))):
         raise ValueError("not a plain number")
     # No latitude or longitude runs into the thousands.
-    if (found := _TWO_WAYS.fullmatch(plain)) and column not in _SIDES and not is_decimal(found[1]):
+    if (
+        (found := _AMBIGUOUS.fullmatch(plain))
+        and column not in _HEMISPHERES
+        and not is_decimal(found[1])
+    ):
         raise ValueError(
             f"which could be {number:g} or {number * 1000:.0f}: write no thousands marks"
         )

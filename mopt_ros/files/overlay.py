@@ -29,9 +29,9 @@ _COLOURS = {
 _Colour = tuple[int, int, int]
 
 
-def draw_overlay(frame: Frame, prompt: Prompt, fix: Fix, chart: SatelliteMap) -> Image:
-    """The prompt in white, and the answer in its status's colour with its 95% circle."""
-    picture = np.hstack([_frame_side(frame, prompt, fix), _map_side(fix, chart)])
+def draw_overlay(frame: Frame, prompt: Prompt, fix: Fix, satellite_map: SatelliteMap) -> Image:
+    """The frame beside the map: the prompt in white, and the fix with its 95% circle."""
+    picture = np.hstack([_frame_panel(frame, prompt, fix), _map_panel(fix, satellite_map)])
     summary = fix.status.value
     if fix.position is not None:
         summary += (
@@ -41,7 +41,7 @@ def draw_overlay(frame: Frame, prompt: Prompt, fix: Fix, chart: SatelliteMap) ->
     lines = textwrap.wrap("   ".join(filter(None, parts)), picture.shape[1] // 13)
     caption = np.zeros((_LINE_PX * len(lines) + 12, picture.shape[1], 3), np.uint8)
     for number, line in enumerate(lines, 1):
-        _write(caption, line, (10, _LINE_PX * number), _COLOURS[fix.status])
+        _draw_text(caption, line, (10, _LINE_PX * number), _COLOURS[fix.status])
     return np.vstack([picture, caption])
 
 
@@ -53,12 +53,12 @@ def draw_objects(image: Image, updates: Iterable[Update]) -> Image:
         if fix.position is None or fix.frame_point is None:
             continue
         if fix.frame_box is None:
-            _cross(image, np.array(fix.frame_point), colour)
+            _draw_cross(image, np.array(fix.frame_point), colour)
         else:
-            _trace(image, box_corners(fix.frame_box), colour)
+            _draw_polygon(image, box_corners(fix.frame_box), colour)
         x, y = fix.frame_box[:2] if fix.frame_box else np.add(fix.frame_point, (8, -4))
         label = f"{update.id[:24]} {fix.status.value} +/- {fix.position.radius95_m:.1f} m"
-        _write(
+        _draw_text(
             image,
             label,
             (int(min(x, image.shape[1] - 11 * len(label))), max(int(y) - 7, 16)),
@@ -67,13 +67,13 @@ def draw_objects(image: Image, updates: Iterable[Update]) -> Image:
     return image
 
 
-def _frame_side(frame: Frame, prompt: Prompt, fix: Fix) -> Image:
+def _frame_panel(frame: Frame, prompt: Prompt, fix: Fix) -> Image:
     scale = min(_HEIGHT_PX / frame.camera.height, _MAX_WIDTH_PX / frame.camera.width)
     image = cv2.resize(frame.image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     for candidate in fix.candidates if fix.status is Status.AMBIGUOUS else ():
         corners = box_corners(candidate.frame_box) * scale
-        _trace(image, corners, _WHITE)
-        _write(
+        _draw_polygon(image, corners, _WHITE)
+        _draw_text(
             image,
             f"{candidate.score:.0%}",
             (int(corners[0, 0]) + 4, int(corners[0, 1]) + 20),
@@ -81,13 +81,13 @@ def _frame_side(frame: Frame, prompt: Prompt, fix: Fix) -> Image:
         )
     for box, colour in ((fix.frame_box, _COLOURS[fix.status]), (prompt.box, _WHITE)):
         if box is not None:
-            _trace(image, box_corners(box) * scale, colour)
+            _draw_polygon(image, box_corners(box) * scale, colour)
     if prompt.point is not None:
-        _cross(image, np.array(prompt.point) * scale, _WHITE)
+        _draw_cross(image, np.array(prompt.point) * scale, _WHITE)
     return np.pad(image, ((0, _HEIGHT_PX - len(image)), (0, 6), (0, 0)))
 
 
-def _map_side(fix: Fix, chart: SatelliteMap) -> Image:
+def _map_panel(fix: Fix, satellite_map: SatelliteMap) -> Image:
     if fix.position is None:
         return np.zeros((_HEIGHT_PX, _HEIGHT_PX, 3), np.uint8)
     local = LocalFrame.near(fix.position.lat, fix.position.lon)
@@ -100,26 +100,26 @@ def _map_side(fix: Fix, chart: SatelliteMap) -> Image:
         shapes_m.append(local.to_local(*np.transpose(fix.outline)))
     side_m = max(120.0, 3 * float(np.abs(np.concatenate(shapes_m) - place_m).max()))
     grid = Grid.centred(local, place_m, side_m, _HEIGHT_PX)
-    image = chart.read(grid)
+    image = satellite_map.read(grid)
     for shape_m, colour in zip(shapes_m, (_WHITE, _COLOURS[fix.status]), strict=False):
-        _trace(image, grid.world_to_pixel(shape_m), colour)
-    _cross(image, grid.world_to_pixel(place_m), _COLOURS[fix.status])
-    _write(image, f"north is up, {side_m:.0f} m across", (10, _HEIGHT_PX - 12), _WHITE)
+        _draw_polygon(image, grid.world_to_pixel(shape_m), colour)
+    _draw_cross(image, grid.world_to_pixel(place_m), _COLOURS[fix.status])
+    _draw_text(image, f"north is up, {side_m:.0f} m across", (10, _HEIGHT_PX - 12), _WHITE)
     return image
 
 
-def _trace(image: Image, pixels: Array, colour: _Colour) -> None:
+def _draw_polygon(image: Image, pixels: Array, colour: _Colour) -> None:
     points = [np.nan_to_num(pixels).clip(-1e4, 1e4).round().astype(np.int32)]
     for ink, width in ((_BLACK, 4), (colour, 2)):
         cv2.polylines(image, points, True, ink, width, cv2.LINE_AA)
 
 
-def _cross(image: Image, pixel: Array, colour: _Colour) -> None:
+def _draw_cross(image: Image, pixel: Array, colour: _Colour) -> None:
     for arm in np.eye(2) * 9:
-        _trace(image, np.array([pixel - arm, pixel + arm]), colour)
+        _draw_polygon(image, np.array([pixel - arm, pixel + arm]), colour)
 
 
-def _write(image: Image, text: str, origin: tuple[int, int], colour: _Colour) -> None:
+def _draw_text(image: Image, text: str, origin: tuple[int, int], colour: _Colour) -> None:
     text = text.encode("ascii", "replace").decode()  # OpenCV's fonts have nothing else.
     for ink, width in ((_BLACK, 4), (colour, 1)):
         cv2.putText(image, text, origin, cv2.FONT_HERSHEY_DUPLEX, 0.62, ink, width, cv2.LINE_AA)

@@ -1,4 +1,4 @@
-"""A photo as a frame: what its EXIF and XMP say, under what the user says."""
+"""Reads a photo as a Frame, with the lens and pose of its EXIF and XMP."""
 
 from __future__ import annotations
 
@@ -8,19 +8,19 @@ from pathlib import Path
 from mopt_ros.core.image_tags import Tags, read_tags
 from mopt_ros.errors import InputError
 from mopt_ros.files.images import orientation, read_image
-from mopt_ros.files.photo_lens import stored_lens, turned
+from mopt_ros.files.photo_lens import rotated_clockwise, stored_lens
 from mopt_ros.files.photo_pose import stored_pose
 from mopt_ros.geometry.datum import Datum
 from mopt_ros.geometry.telemetry import Telemetry
 from mopt_ros.locate.frame import Frame
 
-# A value that the user gives makes these of the photo's void.
-_DISPLACES = {
+# A value that the user gives invalidates these of the photo's.
+_INVALIDATES = {
     "lat": ("position_accuracy_m",),
     "height_m": ("altitude_m", "height_accuracy_m"),
     "altitude_m": ("height_accuracy_m",),
 }
-_STRAIGHT_DOWN_DEG = -80
+_NADIR_PITCH_DEG = -80
 
 
 def read_photo(
@@ -34,34 +34,36 @@ def read_photo(
     """
     tags = read_tags(path)
     image = read_image(path, tags)
-    mirrored, turns = orientation(tags)
+    mirrored, quarter_turns = orientation(tags)
     try:
         if mirrored:
             raise InputError("its orientation tag mirrors it, and no map looks like that")
-        telemetry = _telemetry(tags, turns, given or Telemetry(), dem_datum)
+        telemetry = _telemetry(tags, quarter_turns, given or Telemetry(), dem_datum)
         lens = stored_lens(tags) if hfov_deg is None else None
         if lens is None:
             return Frame.with_hfov(image, hfov_deg, telemetry)
         camera, calibrated = lens
-        for _ in range(turns):
-            camera = turned(camera)
+        for _ in range(quarter_turns):
+            camera = rotated_clockwise(camera)
         return Frame(image, camera, telemetry, calibrated)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
 
-def _telemetry(tags: Tags, turns: int, given: Telemetry, dem_datum: Datum | None) -> Telemetry:
+def _telemetry(
+    tags: Tags, quarter_turns: int, given: Telemetry, dem_datum: Datum | None
+) -> Telemetry:
     values = stored_pose(tags, dem_datum)
-    told = {name: value for name, value in asdict(given).items() if value is not None}
+    overrides = {name: value for name, value in asdict(given).items() if value is not None}
     roll_deg = values["roll_deg"]
     if roll_deg is not None:
-        roll_deg = (roll_deg - 90 * turns + 180) % 360 - 180
+        roll_deg = (roll_deg - 90 * quarter_turns + 180) % 360 - 180
         # Straight down, a roll is a yaw, and the user's yaw is that of the picture's top.
         if (
-            "yaw_deg" in told
-            and told.get("pitch_deg", values["pitch_deg"] or -90) < _STRAIGHT_DOWN_DEG
+            "yaw_deg" in overrides
+            and overrides.get("pitch_deg", values["pitch_deg"] or -90) < _NADIR_PITCH_DEG
         ):
             roll_deg = (roll_deg + 45) % 90 - 45
-    void = {name for key in told for name in _DISPLACES.get(key, ())}
-    kept = {name: value for name, value in values.items() if name not in void}
-    return Telemetry(**kept | {"roll_deg": roll_deg} | told)
+    invalid = {name for key in overrides for name in _INVALIDATES.get(key, ())}
+    kept = {name: value for name, value in values.items() if name not in invalid}
+    return Telemetry(**kept | {"roll_deg": roll_deg} | overrides)

@@ -8,7 +8,7 @@ from mopt_ros.core.image_tags import Tags
 from mopt_ros.errors import InputError
 from mopt_ros.geometry.camera import Camera
 
-_FILM_DIAGONAL_MM = math.hypot(36, 24)
+_FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
 # These cut their 4:3 and 16:9 photos from a sensor of 3:2; other drones' sensors are 4:3.
 _THREE_BY_TWO = ("FC6310", "L1D-20c", "FC3411", "ZenmuseP1")
 # Farther than this from the nominal focal length, a calibration is for another zoom or size.
@@ -16,7 +16,7 @@ _TRUSTED_RATIO = 1.15
 
 
 def stored_lens(tags: Tags) -> tuple[Camera, bool] | None:
-    """The lens for the pixels as they are stored, and whether it is more than a guess."""
+    """The camera model of the stored pixels, and whether it counts as calibrated."""
     long, short = max(tags.width, tags.height), min(tags.width, tags.height)
     taken = tags.number("PixelXDimension") or 0, tags.number("PixelYDimension") or 0
     camera, nominal = _calibration(tags, taken), _nominal_focal_px(tags, long, short)
@@ -35,14 +35,14 @@ def stored_lens(tags: Tags) -> tuple[Camera, bool] | None:
         camera = Camera(long, short, nominal, nominal, long / 2, short / 2)
     assert camera is not None
     if tags.height > tags.width:
-        # A program has turned the pixels, and either way: only what is round stays true.
+        # A program has turned the pixels, and either way: only radial terms stay true.
         k1, k2, _, _, k3 = camera.distortion or (0,) * 5
         camera = Camera(short, long, camera.fy, camera.fx, short / 2, long / 2, (k1, k2, 0, 0, k3))
     return camera, not zoomed
 
 
-def turned(camera: Camera) -> Camera:
-    """The same lens for its picture turned a quarter clockwise."""
+def rotated_clockwise(camera: Camera) -> Camera:
+    """The camera model of the same picture, rotated 90 degrees clockwise."""
     distortion = camera.distortion
     if distortion:
         k1, k2, p1, p2, *others = distortion
@@ -54,7 +54,7 @@ def turned(camera: Camera) -> Camera:
 
 
 def _calibration(tags: Tags, taken: tuple[float, float]) -> Camera | None:
-    """DJI's, for the size at which the photo was taken."""
+    """DJI's factory calibration, for the size at which the photo was taken."""
     # The design's centre gives that size even where an editor has rewritten the EXIF.
     size = [2 * (tags.number(f"drone-dji:CalibratedOpticalCenter{axis}") or 0) for axis in "XY"]
     width, height = map(round, sorted(size if min(size) >= 1 else taken, reverse=True))
@@ -69,11 +69,11 @@ def _calibration(tags: Tags, taken: tuple[float, float]) -> Camera | None:
 
 
 def _nominal_focal_px(tags: Tags, long: int, short: int) -> float | None:
-    """The 35 mm equivalent is for the whole sensor's diagonal, whatever is cut from it."""
-    film_mm = tags.number("FocalLengthIn35mmFilm") or 0
+    """The focal length from its 35 mm equivalent, which refers to the whole sensor's diagonal."""
+    equivalent_mm = tags.number("FocalLengthIn35mmFilm") or 0
     aspect = 4 / 3 if long > 1.6 * short else long / short
     if tags.text("Model").startswith(_THREE_BY_TWO):
         aspect = 3 / 2
     sensor_px = max(long, short * aspect)
     diagonal_px = math.hypot(sensor_px, sensor_px / aspect)
-    return film_mm / _FILM_DIAGONAL_MM * diagonal_px if film_mm > 0 else None
+    return equivalent_mm / _FULL_FRAME_DIAGONAL_MM * diagonal_px if equivalent_mm > 0 else None

@@ -23,13 +23,13 @@ def stored_pose(tags: Tags, datum: Datum | None) -> Values:
 
 def _position(tags: Tags) -> Values:
     lat, lon = _degrees(tags, "GPSLatitude", "NS"), _degrees(tags, "GPSLongitude", "EW")
-    exact = (
+    from_xmp = (
         tags.number(f"{_DJI}GpsLatitude"),
         tags.number(f"{_DJI}GpsLongitude", f"{_DJI}GpsLongtitude"),
     )
     # EXIF is what geotagging tools correct, so XMP only fills in for it.
     if not (lat or lon) or lat is None or lon is None:
-        lat, lon = exact
+        lat, lon = from_xmp
     if tags.text("GPSStatus") == "V" or tags.text(f"{_DJI}GpsStatus") == "Invalid":
         return {}
     sigmas = [tags.number(f"{_DJI}RtkStd{axis}") or 0 for axis in ("Lat", "Lon")]
@@ -71,11 +71,11 @@ def _attitude(tags: Tags) -> Values:
         tags.number(f"{_DJI}Gimbal{axis}Degree", f"drone-parrot:Camera{axis}Degree")
         for axis in ("Yaw", "Pitch", "Roll")
     )
-    flown = tags.number(f"{_DJI}FlightYawDegree")
+    heading = tags.number(f"{_DJI}FlightYawDegree")
     if yaw == pitch == roll == 0:
         # The Mini 2 and others write zeros, and look where they fly.
-        yaw, pitch = flown, None
-    elif yaw == 0 and abs(((flown or 0) + 180) % 360 - 180) > _FOLLOWING_DEG:
+        yaw, pitch = heading, None
+    elif yaw == 0 and abs(((heading or 0) + 180) % 360 - 180) > _FOLLOWING_DEG:
         yaw = None
     if tags.height > tags.width:
         # Turned by a program, or taken upright: nothing says which way its top faces.

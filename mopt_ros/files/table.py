@@ -33,7 +33,7 @@ _UNKNOWN = {"", "nan", "na", "n/a", "#n/a", "null", "none"}
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """One row's cells by column name. Its faults come out only when a number is asked for."""
+    """One row's cells by column name. A malformed row raises only when a number is read."""
 
     where: str
     cells: Mapping[str, str]
@@ -58,7 +58,7 @@ class Row:
             raise InputError(f"{self.where}: {column} is '{cell[:60]}', {error}") from None
 
     def numbers(self, *columns: str) -> tuple[float, ...] | None:
-        """Cells that belong together: all of them, or None when all are empty."""
+        """The numbers in a group of columns: all of them, or None when all are empty."""
         values = [self.number(column) for column in columns]
         given = tuple(value for value in values if value is not None)
         if given and len(given) < len(columns):
@@ -101,7 +101,7 @@ def _read_text(path: Path) -> str:
 
 
 def _columns(header: list[str]) -> list[str]:
-    """Our names for a header's cells. Another name stands in only where ours is not there."""
+    """A header's normalised names. An alias counts only if the standard name is absent."""
     names = [re.sub(r"[^a-z0-9]+", "_", cell.lower()).strip("_") for cell in header]
     # Beside a width, a height is the picture's.
     taken = {*names, "height_m" if "width" in names else ""}
