@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import logging
+import os
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
 
@@ -14,6 +14,8 @@ from mopt_ros.core.listing import file_names
 from mopt_ros.errors import InputError
 from mopt_ros.files.names import Names, is_absolute, plain_name
 from mopt_ros.files.photo import read_photo
+from mopt_ros.files.photo_pose import stored_attitude
+from mopt_ros.files.pose_columns import PoseColumns
 from mopt_ros.files.table import Row, read_table
 from mopt_ros.geometry.datum import Datum
 from mopt_ros.geometry.telemetry import Telemetry
@@ -45,8 +47,13 @@ class FrameTable:
             if not self._rows:
                 raise InputError(f"the folder {path} holds no photos")
         else:
-            for row in read_table(path, ["file"]):
-                self._rows[frame_name(row)].append(row)
+            rows = read_table(path, ["file"])
+            self._pose_columns = PoseColumns(rows)
+            for row in rows:
+                # exiftool's SourceFile has the folders that its FileName lacks.
+                source = plain_name(row.text("sourcefile"))
+                found = source and os.path.isfile(self._folder / source)  # noqa: PTH113 (never raises)
+                self._rows[source if found else frame_name(row)].append(row)
 
     def listed(self, name: str) -> str:
         """Resolves a file name to this table's spelling; InputError if it has no such frame."""
@@ -88,11 +95,14 @@ class FrameTable:
         row, *others = self._rows[name]
         if any(other.cells != row.cells for other in others):
             raise InputError(f"{others[-1].where}: '{name}' is listed twice, with different values")
-        row.numbers("lat", "lon")
-        values = {field.name: row.number(field.name) for field in fields(Telemetry)}
-        hfov_deg = row.number("hfov_deg")
+        columns = self._pose_columns
+        values, gimbal, hfov_deg = columns.values(row), columns.gimbal(row), row.number("hfov_deg")
         try:
-            return read_photo(self._file(name), Telemetry(**values), hfov_deg, self._dem_datum)
+            path = self._file(name)
+            # A photo's own gimbal is surely the camera's, which a column named `pitch` is not.
+            if columns.has_loose_angles and stored_attitude(read_tags(path))["pitch_deg"]:
+                values = columns.values(row, loose_angles=False)
+            return read_photo(path, Telemetry(**values), hfov_deg, self._dem_datum, gimbal=gimbal)
         except InputError as error:
             raise InputError(f"{row.where}: {error}") from error
 

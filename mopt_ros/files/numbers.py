@@ -10,9 +10,14 @@ _PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 # Its mark may be a decimal one, or stand between thousands.
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _SPACED_THOUSANDS = re.compile(r"[+-]?\d{1,3}(\s\d{3})+([.,]\d+)?")
-_UNITS = {"m": "m", "s": "s", "deg": "°|deg"} | dict.fromkeys(
-    ("lat", "lon", "west", "south", "east", "north"), "°"
-) | dict.fromkeys(("x", "y", "x0", "y0", "x1", "y1"), "px")  # fmt: skip
+# By the last word of a column's name.
+_UNITS = {
+    "m": "m",
+    "s": "s",
+    **dict.fromkeys(("deg", "degrees", "yaw", "pitch", "roll", "heading"), "°|deg"),
+    **dict.fromkeys(("lat", "lon", "west", "south", "east", "north"), "°"),
+    **dict.fromkeys(("x", "y", "x0", "y0", "x1", "y1"), "px"),
+}
 _PART = r"(\d+(?:[.,]\d+)?)\s*"
 _COMPASS = re.compile(
     rf"{_PART}(?:(?:°|deg)\s*(?:{_PART}['\u2032]\s*(?:{_PART}(?:\"|\u2033|'')\s*)?)?)?([NSEW])"

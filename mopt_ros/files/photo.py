@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import asdict
 from pathlib import Path
 
-from mopt_ros.core.image_tags import Tags, read_tags
+from mopt_ros.core.image_tags import read_tags
 from mopt_ros.errors import InputError
 from mopt_ros.files.images import orientation, read_image
 from mopt_ros.files.photo_lens import rotated_clockwise, stored_lens
-from mopt_ros.files.photo_pose import stored_pose
+from mopt_ros.files.photo_pose import Values, stored_attitude, stored_position
 from mopt_ros.geometry.datum import Datum
 from mopt_ros.geometry.telemetry import Telemetry
 from mopt_ros.locate.frame import Frame
@@ -25,12 +25,13 @@ _NADIR_PITCH_DEG = -80
 
 def read_photo(
     path: Path, given: Telemetry | None = None, hfov_deg: float | None = None,
-    dem_datum: Datum | None = None,
+    dem_datum: Datum | None = None, *, gimbal: Values | None = None,
 ) -> Frame:  # fmt: skip
     """The picture as a viewer shows it, with the camera and pose to match.
 
     `given` and `hfov_deg` describe that same picture, and override the photo's own values. Its
-    absolute altitude is used only where it is known to be in `dem_datum`.
+    absolute altitude is used only where it is known to be in `dem_datum`. `gimbal` has angles from
+    a log, which replace those in the XMP and like them describe the sensor.
     """
     tags = read_tags(path)
     image = read_image(path, tags)
@@ -38,7 +39,11 @@ def read_photo(
     try:
         if mirrored:
             raise InputError("its orientation tag mirrors it, and no map looks like that")
-        telemetry = _telemetry(tags, quarter_turns, given or Telemetry(), dem_datum)
+        values = stored_position(tags, dem_datum) | stored_attitude(tags) | (gimbal or {})
+        if tags.height > tags.width:
+            # Turned by a program, or taken upright: nothing says which way its top faces.
+            values |= {"yaw_deg": None, "roll_deg": None}
+        telemetry = _telemetry(values, quarter_turns, given or Telemetry())
         lens = stored_lens(tags) if hfov_deg is None else None
         if lens is None:
             return Frame.with_hfov(image, hfov_deg, telemetry)
@@ -50,10 +55,7 @@ def read_photo(
         raise InputError(f"{path}: {error}") from error
 
 
-def _telemetry(
-    tags: Tags, quarter_turns: int, given: Telemetry, dem_datum: Datum | None
-) -> Telemetry:
-    values = stored_pose(tags, dem_datum)
+def _telemetry(values: Values, quarter_turns: int, given: Telemetry) -> Telemetry:
     overrides = {name: value for name, value in asdict(given).items() if value is not None}
     roll_deg = values["roll_deg"]
     if roll_deg is not None:

@@ -12,13 +12,13 @@ _RTK_FIXED, _RTK_FLOAT = 50, range(32, 50)
 _LEAST_FIXED_M, _LEAST_FLOAT_M = 0.1, 1.0
 _GNSS_ALTITUDE_ACCURACY_M = 30.0
 # A gimbal that does not pan stays this close to the aircraft's heading.
-_FOLLOWING_DEG = 10
+FOLLOWING_DEG = 10
 Values = dict[str, float | None]
 
 
-def stored_pose(tags: Tags, datum: Datum | None) -> Values:
-    """Fields of `Telemetry`, for the pixels as they are stored. `datum` is the DEM's."""
-    return _position(tags) | _heights(tags, datum) | _attitude(tags)
+def stored_position(tags: Tags, datum: Datum | None) -> Values:
+    """Telemetry's position, heights and their accuracies. `datum` is the DEM's."""
+    return _position(tags) | _heights(tags, datum)
 
 
 def _position(tags: Tags) -> Values:
@@ -66,7 +66,8 @@ def _heights(tags: Tags, datum: Datum | None) -> Values:
     return values
 
 
-def _attitude(tags: Tags) -> Values:
+def stored_attitude(tags: Tags) -> Values:
+    """Telemetry's angles, for the picture as the sensor took it."""
     yaw, pitch, roll = (
         tags.number(f"{_DJI}Gimbal{axis}Degree", f"drone-parrot:Camera{axis}Degree")
         for axis in ("Yaw", "Pitch", "Roll")
@@ -75,9 +76,6 @@ def _attitude(tags: Tags) -> Values:
     if yaw == pitch == roll == 0:
         # The Mini 2 and others write zeros, and look where they fly.
         yaw, pitch = heading, None
-    elif yaw == 0 and abs(((heading or 0) + 180) % 360 - 180) > _FOLLOWING_DEG:
+    elif yaw == 0 and abs(((heading or 0) + 180) % 360 - 180) > FOLLOWING_DEG:
         yaw = None
-    if tags.height > tags.width:
-        # Turned by a program, or taken upright: nothing says which way its top faces.
-        yaw, roll = None, None
     return {"yaw_deg": yaw, "pitch_deg": pitch, "roll_deg": roll}

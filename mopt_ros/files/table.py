@@ -25,7 +25,8 @@ _ALIASES = {
     "altitude": "altitude_m", "yaw": "yaw_deg", "heading": "yaw_deg", "heading_deg": "yaw_deg",
     "pitch": "pitch_deg", "roll": "roll_deg", "hfov": "hfov_deg", "filename": "file",
     "file_name": "file", "image": "file", "photo": "file", "lat_deg": "lat", "lon_deg": "lon",
-    "latitude_deg": "lat", "longitude_deg": "lon",
+    "latitude_deg": "lat", "longitude_deg": "lon", "osd_latitude": "lat", "osd_longitude": "lon",
+    "imagename": "file", "image_name": "file",
 }  # fmt: skip
 _TEXT_COLUMNS = ("id", "file", "text")
 _UNKNOWN = {"", "nan", "na", "n/a", "#n/a", "null", "none"}
@@ -39,6 +40,8 @@ class Row:
     cells: Mapping[str, str]
     is_decimal: Callable[[str], bool]
     """Whether the table uses a point, or a comma, as its decimal mark."""
+    headings: Mapping[str, str]
+    """Each column's header cell, as it is written."""
     fault: str = ""
 
     def text(self, column: str) -> str:
@@ -105,7 +108,9 @@ def _columns(header: list[str]) -> list[str]:
     names = [re.sub(r"[^a-z0-9]+", "_", cell.lower()).strip("_") for cell in header]
     # Beside a width, a height is the picture's.
     taken = {*names, "height_m" if "width" in names else ""}
-    return [name if _ALIASES.get(name, name) in taken else _ALIASES[name] for name in names]
+    names = [name if _ALIASES.get(name, name) in taken else _ALIASES[name] for name in names]
+    # exiftool always writes SourceFile, and with all tags FileName too.
+    return ["file" if name == "sourcefile" and "file" not in names else name for name in names]
 
 
 def _rows(path: Path, text: str, start: int, header: list[str], delimiter: str) -> list[Row]:
@@ -125,6 +130,7 @@ def _rows(path: Path, text: str, start: int, header: list[str], delimiter: str) 
     lines = islice(io.StringIO(text), start, None)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     rows: list[Row] = []
+    headings = dict(zip(names, header, strict=True))
     line = start + 1
     for raw in reader:
         cells, where = [cell.strip() for cell in raw], f"{path} row {line}"
@@ -137,5 +143,7 @@ def _rows(path: Path, text: str, start: int, header: list[str], delimiter: str) 
             fault = (
                 f"it has more cells than the header; quote text that holds '{delimiter}'" * extra
             )
-            rows.append(Row(where, dict(zip(names, cells, strict=False)), is_decimal, fault))
+            rows.append(
+                Row(where, dict(zip(names, cells, strict=False)), is_decimal, headings, fault)
+            )
     return rows
