@@ -18,17 +18,23 @@ from mopt_ros.geometry.datum import Datum
 from mopt_ros.geometry.grid import Grid
 from mopt_ros.geometry.local_frame import LocalFrame
 from mopt_ros.geometry.terrain import Relief, Terrain
+from mopt_ros.maps.crs import DEFAULT_ACCURACY_M
 from mopt_ros.maps.file_sheet import Header
 from mopt_ros.maps.raster import Raster
 
 _SIDE_M, _STEP_M, _MAX_SIZE = 5000.0, 500.0, 1000
 # Voids are often marked -9999 or -32768 without being declared as nodata.
 _LOWEST_M, _HIGHEST_M = -500, 9000
-_FEET = {"ft", "foot", "feet", "us survey foot", "ftus", "us-ft"}
+_UNITS_M = {
+    "f(oo|ee)?t": 0.3048,  # The US survey foot differs by 2 parts in a million.
+    "^(dm|decimet)": 0.1,
+    "^(cm|centimet)": 0.01,
+    "^(mm|millimet)": 0.001,
+}
 
 
 class _ElevationDecoder:
-    """A DEM's BandDecoder: its first band, in metres unless the file says feet."""
+    """A DEM's BandDecoder: its first band, in metres unless the band names another unit."""
 
     role = "DEM"
     crs_remedy = "put a .prj file beside it"
@@ -41,7 +47,7 @@ class _ElevationDecoder:
             raise MapError("it is a colour picture, not a band of heights")
         bands = [one for one in bands if one.dtype != "uint8"] or bands
         for crs in {one.crs for one in bands if not one.unit}:
-            if re.search(r'UNIT\["[^"]*foot', crs, re.IGNORECASE):
+            if re.search(r"UNIT\[[^]]*0\.3048|units=(us-)?ft", crs):
                 raise MapError(
                     "its CRS is in feet, and it does not say what its heights are in: run "
                     "'rio edit-info --bidx 1 --units ft' on it, or the same with m"
@@ -54,18 +60,29 @@ class _ElevationDecoder:
 
     def convert(self, dataset: Any, raw: Array) -> tuple[Array, Array | None]:
         """Metres, and which pixels are no void."""
-        unit_m = 0.3048 if (dataset.units[0] or "").lower() in _FEET else 1.0
+        unit = (dataset.units[0] or "").lower()
+        unit_m = next((size for name, size in _UNITS_M.items() if re.search(name, unit)), 1.0)
         heights = (raw.astype(np.float64) * dataset.scales[0] + dataset.offsets[0]) * unit_m
         valid = (heights > _LOWEST_M) & (heights < _HIGHEST_M)
         return np.where(valid, heights, 0).astype(np.float32), valid[..., 0]
 
 
 class Dem:
-    """A digital elevation model (DEM) in a file or a folder of files."""
+    """A digital elevation model (DEM) in a file or a folder of files.
 
-    def __init__(self, path: str | PathLike[str], datum: Datum = Datum.SEA_LEVEL) -> None:
+    It is refused if its horizontal datum cannot be brought to WGS 84 within `accuracy_m`, which is
+    the map's, or within one of its own pixels.
+    """
+
+    def __init__(
+        self,
+        path: str | PathLike[str],
+        datum: Datum = Datum.SEA_LEVEL,
+        *,
+        accuracy_m: float = DEFAULT_ACCURACY_M,
+    ) -> None:
         self.datum = datum
-        self._raster = Raster(Path(path).expanduser(), _ElevationDecoder())
+        self._raster = Raster(Path(path).expanduser(), _ElevationDecoder(), "", accuracy_m)
         self._relief = lru_cache(maxsize=4)(self._read)
 
     def terrain(self, frame: LocalFrame, place_m: Array) -> Terrain:

@@ -51,7 +51,9 @@ def headers_of(name: str) -> list[Header]:
     if not crs or crs.startswith(("LOCAL_CS", "ENGCRS")):
         # GDAL reads a picture's world file, but not the .prj that comes with it.
         beside = (Path(name).with_suffix(suffix) for suffix in (".prj", ".PRJ"))
-        crs = next((path.read_text(errors="replace") for path in beside if path.is_file()), "")
+        crs = next(
+            (path.read_text("utf-8-sig", "replace") for path in beside if path.is_file()), ""
+        )
     placed = not (dataset.transform.is_identity or dataset.transform.is_degenerate)
     if not placed and dataset.rpcs:
         # Without the ground's height, the sensor's model is hundreds of metres off.

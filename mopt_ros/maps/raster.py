@@ -30,16 +30,20 @@ _WASTEFUL = 32
 
 
 class Raster:
-    """A mosaic of the sheets in a file, folder or URL, in any CRSs. It is thread-safe."""
+    """A mosaic of the sheets in a file, folder or URL, in any CRSs. It is thread-safe.
 
-    def __init__(self, path: Path, decoder: BandDecoder, crs: str = "") -> None:
+    A sheet is refused if its datum's shift to WGS 84 may be wrong by more than both `accuracy_m`
+    and its own pixel.
+    """
+
+    def __init__(self, path: Path, decoder: BandDecoder, crs: str, accuracy_m: float) -> None:
         self.path = path
         self.sheets, self._hash_files = find_sheets(path, decoder, crs)
         by_crs = defaultdict(list)
         for sheet in self.sheets:
             by_crs[sheet.crs].append(sheet)
         try:
-            self._groups = [_CrsGroup(sheets) for sheets in by_crs.values()]
+            self._groups = [_CrsGroup(sheets, accuracy_m) for sheets in by_crs.values()]
         except MapError as error:
             raise MapError(f"cannot place the {decoder.role} {path}: {error}") from error
         self._blocks = lru_cache(maxsize=_CACHED_BLOCKS)(Sheet.block)
@@ -132,7 +136,7 @@ class Raster:
 class _CrsGroup:
     """The sheets that share one CRS, with their bounding boxes for a quick search."""
 
-    def __init__(self, sheets: Sequence[Sheet]) -> None:
+    def __init__(self, sheets: Sequence[Sheet], accuracy_m: float) -> None:
         self._sheets, self._projection = sheets, Projection(sheets[0].crs)
         matrices = np.array([sheet.transform for sheet in sheets]).reshape(-1, 2, 3)
         sizes = np.array([(sheet.width, sheet.height) for sheet in sheets])[:, None]
@@ -147,6 +151,10 @@ class _CrsGroup:
             raise MapError("its coordinates do not fit its CRS")
         steps_m = pyproj.Geod(ellps="WGS84").inv(*centres.T[::-1], *beside.T[::-1])[2]
         self.resolutions_m: Array = steps_m.max(axis=0)
+        # The shift's accuracy goes by region, so the outermost sheets stand for all.
+        for index in {*centres[:, 0].argmin(axis=0), *centres[:, 0].argmax(axis=0)}:
+            allowed_m = max(accuracy_m, float(self.resolutions_m[index]))
+            self._projection.require_accuracy(centres[index, 0], allowed_m)
         self._centres = points[:, 4]
         pixel = np.abs(matrices[..., :2]).sum(axis=2)
         self._reaches = np.ptp(points[:, :4], axis=1) / 2 + pixel

@@ -12,7 +12,7 @@ from mopt_ros.core.arrays import Array, Image
 from mopt_ros.geometry.grid import Grid
 from mopt_ros.geometry.local_frame import LocalFrame
 from mopt_ros.maps.colours import ColourDecoder
-from mopt_ros.maps.crs import named_crs
+from mopt_ros.maps.crs import DEFAULT_ACCURACY_M, named_crs
 from mopt_ros.maps.raster import Raster
 
 
@@ -20,12 +20,22 @@ class SatelliteMap:
     """The reference imagery, read by window: a file, a folder of files or tiles, or a URL.
 
     `crs` is for files that name none: a code, WKT, or a file that holds one. `bands` names red,
-    green and blue, as in "3,2,1".
+    green and blue, as in "3,2,1". A map whose datum cannot be brought to WGS 84 within
+    `accuracy_m` is refused.
     """
 
-    def __init__(self, path: str | PathLike[str], crs: str = "", bands: str = "") -> None:
+    def __init__(
+        self,
+        path: str | PathLike[str],
+        crs: str = "",
+        bands: str = "",
+        *,
+        accuracy_m: float = DEFAULT_ACCURACY_M,
+    ) -> None:
         colours = ColourDecoder(bands, lambda: self.raster.sheets)
-        self.raster: Raster = Raster(Path(path).expanduser(), colours, crs and named_crs(crs))
+        self.raster: Raster = Raster(
+            Path(path).expanduser(), colours, crs and named_crs(crs), accuracy_m
+        )
 
     def read(self, grid: Grid) -> Image:
         """The map on `grid`. Pure black means no data, and nothing else is pure black."""
