@@ -1,5 +1,7 @@
 """Photos' metadata, held against values that are worked out by hand."""
 
+import struct
+
 import cv2
 import numpy as np
 import pytest
@@ -29,11 +31,11 @@ RTK = {"RtkFlag": "50", "RtkStdLat": "0.09", "RtkStdLon": "0.10", "RtkStdHgt": "
 
 def photo(
     path, dji=None, size=(600, 400), *, taken=(6000, 4000), orientation=1, elements=False,
-    make="DJI", gps=None, exif=None, base=LEVEL,
+    make="DJI", gps=None, exif=None, base=LEVEL, software="v01.09.1691",
 ):  # fmt: skip
     """Saves a photo from 33 deg 51' 36" S, 70 deg 39' 0" W with a lens like a 24 mm one."""
     tags = {
-        0x010F: make, 0x0112: orientation,
+        0x010F: make, 0x0112: orientation, 0x0131: software,
         0x8769: {0xA405: 24, 0xA002: taken[0], 0xA003: taken[1]} | (exif or {}),
         0x8825: {1: "S", 2: (33, 51, 36), 3: "W", 4: (70, 39, 0), 6: 386.5} | (gps or {}),
     }  # fmt: skip
@@ -177,6 +179,62 @@ def test_pixels_that_a_program_has_turned_have_no_heading(path):
     frame = read_photo(photo(path, WARPED, size=(400, 600)))
     assert (frame.telemetry.yaw_deg, frame.telemetry.pitch_deg) == (None, -90)
     assert (frame.camera.fx, frame.camera.cx, frame.camera.distortion[0]) == (400, 200, -0.2)
+
+
+@pytest.mark.parametrize(
+    ("software", "orientation", "yaw_deg"),
+    [
+        ("Microsoft Windows Photo Viewer 6.1.7600.16385", 1, None),
+        ("GIMP 2.10.36", 1, None),
+        ("Windows Photo Editor 10.0.10011.16384", 3, 90),  # It has only set the tag.
+        ("10.01.27.62", 1, 90),
+        ("DJI Ver.1.00", 1, 90),
+    ],
+)
+def test_a_photo_that_an_editor_has_saved_has_no_heading(path, software, orientation, yaw_deg):
+    frame = read_photo(photo(path, WARPED, software=software, orientation=orientation))
+    assert (frame.telemetry.yaw_deg, frame.telemetry.pitch_deg) == (yaw_deg, -90)
+    assert (frame.camera.cx == 300) == (yaw_deg is None)
+    assert read_photo(path, Telemetry(yaw_deg=10)).telemetry.yaw_deg == 10
+
+
+def test_a_log_does_not_give_a_rotated_photo_its_heading_back(tmp_path, path):
+    photo(path, software="GIMP 2.10.36")
+    (tmp_path / "frames.csv").write_text("SourceFile,GimbalYawDegree,Yaw\na.jpg,90,90\n")
+    assert FrameTable(tmp_path / "frames.csv").frame("a.jpg").telemetry.yaw_deg is None
+
+
+def test_a_photo_taken_upright_and_laid_on_its_side_has_no_heading(path):
+    assert read_photo(photo(path, taken=(4000, 6000))).telemetry.yaw_deg is None
+
+
+SCENE = cv2.resize(np.random.default_rng(0).integers(0, 256, (9, 16, 3), np.uint8), (640, 360))
+
+
+def with_thumbnail(path, pixels, bars, orientation=1):
+    """Saves pixels with SCENE's thumbnail, in an EXIF block of two hand-packed directories."""
+    small = np.pad(cv2.resize(SCENE, (160, 120 - 2 * bars)), ((bars, bars), (0, 0), (0, 0)))
+    jpeg = cv2.imencode(".jpg", small)[1].tobytes()
+    first = struct.pack("<HHHIII", 1, 0x0112, 3, 1, orientation, 26)
+    second = struct.pack("<HHHIIHHIII", 2, 513, 4, 1, 56, 514, 4, 1, len(jpeg), 0)
+    block = b"Exif\0\0II*\0\x08\0\0\0" + first + second + jpeg
+    data = save_photo(path, np.ascontiguousarray(pixels), {}, LEVEL).read_bytes()
+    start = data.index(b"Exif\0\0") - 2
+    end = start + int.from_bytes(data[start : start + 2], "big")
+    path.write_bytes(data[:start] + (len(block) + 2).to_bytes(2, "big") + block + data[end:])
+    return path
+
+
+@pytest.mark.parametrize("bars", [0, 15])
+def test_the_thumbnail_shows_pixels_that_were_rotated_or_mirrored(path, bars):
+    def yaw_deg(pixels, orientation=1):
+        return read_photo(with_thumbnail(path, pixels, bars, orientation)).telemetry.yaw_deg
+
+    assert [yaw_deg(SCENE), yaw_deg(SCENE // 2), yaw_deg(SCENE * 0)] == [90] * 3
+    assert [yaw_deg(SCENE, orientation) for orientation in (3, 6, 8)] == [90] * 3
+    assert yaw_deg(SCENE[::-1, ::-1]) is None
+    with pytest.raises(InputError, match="mirrored"):
+        yaw_deg(SCENE[:, ::-1])
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp"])

@@ -20,6 +20,7 @@ from mopt_ros.errors import InputError
 DAMAGED = "it is damaged, or not a picture"
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "PPM", "JPEG2000")
 _EXIF_IFD, _GPS_IFD, _TIFF_XMP, _GDAL_METADATA = 0x8769, 0x8825, 700, 42112
+_THUMBNAIL_IFD, _THUMBNAIL_OFFSET, _THUMBNAIL_LENGTH, _THUMBNAIL = -1, 513, 514, "ThumbnailImage"
 _ALIASES = {"ExifImageWidth": "PixelXDimension", "ExifImageHeight": "PixelYDimension"}
 # Attributes and elements alike, and also from a packet that is not well-formed, as many are not.
 _XMP_VALUE = re.compile(r"""[<\s]([\w-]{1,40}:\w{1,60})(?:\s*=\s*["']|>)([^<"']*)""")
@@ -35,6 +36,11 @@ class Tags:
     format: str
     values: Mapping[str, Any]
     header_bytes: int
+
+    @property
+    def thumbnail(self) -> bytes:
+        """The JPEG that the EXIF holds, or no bytes."""
+        return bytes(self.values.get(_THUMBNAIL, b""))
 
     def text(self, name: str) -> str:
         """A tag's text, or "" without one."""
@@ -122,6 +128,10 @@ def _read_exif(picture: Any, values: dict[str, Any]) -> None:
         for tag, value in (exif.get_ifd(section) if section else exif).items():
             name = names.get(tag, "")
             values[_ALIASES.get(name, name)] = value
+    thumbnail = exif.get_ifd(_THUMBNAIL_IFD)
+    if _THUMBNAIL_OFFSET in thumbnail:
+        block = picture.info["exif"].removeprefix(b"Exif\0\0")
+        values[_THUMBNAIL] = block[thumbnail[_THUMBNAIL_OFFSET] :][: thumbnail[_THUMBNAIL_LENGTH]]
 
 
 def _read_xmp(picture: Any, values: dict[str, Any]) -> None:

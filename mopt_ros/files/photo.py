@@ -8,6 +8,7 @@ from pathlib import Path
 from mopt_ros.core.image_tags import read_tags
 from mopt_ros.errors import InputError
 from mopt_ros.files.images import orientation, read_image
+from mopt_ros.files.photo_edits import change_from_thumbnail, may_be_rotated
 from mopt_ros.files.photo_lens import rotated_clockwise, stored_lens
 from mopt_ros.files.photo_pose import Values, stored_attitude, stored_position
 from mopt_ros.geometry.datum import Datum
@@ -40,11 +41,14 @@ def read_photo(
         if mirrored:
             raise InputError("its orientation tag mirrors it, and no map looks like that")
         values = stored_position(tags, dem_datum) | stored_attitude(tags) | (gimbal or {})
-        if tags.height > tags.width:
-            # Turned by a program, or taken upright: nothing says which way its top faces.
+        change = change_from_thumbnail(image, tags)
+        if change == "mirrored":
+            raise InputError("its thumbnail shows that it has been mirrored: use the original")
+        rotated = change == "rotated" or may_be_rotated(tags)
+        if rotated:  # The optical axis, and so the pitch, stays the same.
             values |= {"yaw_deg": None, "roll_deg": None}
         telemetry = _telemetry(values, quarter_turns, given or Telemetry())
-        lens = stored_lens(tags) if hfov_deg is None else None
+        lens = stored_lens(tags, rotated=rotated) if hfov_deg is None else None
         if lens is None:
             return Frame.with_hfov(image, hfov_deg, telemetry)
         camera, calibrated = lens

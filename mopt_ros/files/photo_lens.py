@@ -15,8 +15,11 @@ _THREE_BY_TWO = ("FC6310", "L1D-20c", "FC3411", "ZenmuseP1")
 _TRUSTED_RATIO = 1.15
 
 
-def stored_lens(tags: Tags) -> tuple[Camera, bool] | None:
-    """The camera model of the stored pixels, and whether it counts as calibrated."""
+def stored_lens(tags: Tags, *, rotated: bool) -> tuple[Camera, bool] | None:
+    """The camera model of the stored pixels, and whether it counts as calibrated.
+
+    `rotated` says that the pixels may have been rotated by an unknown number of quarter turns.
+    """
     long, short = max(tags.width, tags.height), min(tags.width, tags.height)
     taken = tags.number("PixelXDimension") or 0, tags.number("PixelYDimension") or 0
     camera, nominal = _calibration(tags, taken), _nominal_focal_px(tags, long, short)
@@ -34,10 +37,12 @@ def stored_lens(tags: Tags) -> tuple[Camera, bool] | None:
     if nominal and not (camera and 1 / _TRUSTED_RATIO < camera.fx / nominal < _TRUSTED_RATIO):
         camera = Camera(long, short, nominal, nominal, long / 2, short / 2)
     assert camera is not None
-    if tags.height > tags.width:
-        # A program has turned the pixels, and either way: only radial terms stay true.
+    if rotated:  # Only the radially symmetric terms stay true.
         k1, k2, _, _, k3 = camera.distortion or (0,) * 5
-        camera = Camera(short, long, camera.fy, camera.fx, short / 2, long / 2, (k1, k2, 0, 0, k3))
+        fx, fy = (camera.fy, camera.fx) if tags.height > tags.width else (camera.fx, camera.fy)
+        width, height = tags.width, tags.height
+        radial = (k1, k2, 0, 0, k3) if camera.distortion else ()
+        camera = Camera(width, height, fx, fy, width / 2, height / 2, radial)
     return camera, not zoomed
 
 
