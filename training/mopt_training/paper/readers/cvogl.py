@@ -30,11 +30,11 @@ def read_cvogl(folder: Path) -> list[Pair]:
         path = folder / f"CVOGL_DroneAerial_{split}.pth"
         for number, record in enumerate(read_torch_pickle(path, list[_Record])):
             _, query, satellite, _, click, box, _, _ = record
-            view, satellite = folder / "query" / query, folder / "satellite" / satellite
+            view, map_path = folder / "query" / query, folder / "satellite" / satellite
             with at(f"{path} record {number}"):
                 point = prompt_shares(Prompt(click), size_of(view)).point
-                target = Target((), None, point, box_shares(box, size_of(satellite)))
+                target = Target((), None, point, box_shares(box, size_of(map_path)))
             pairs.append(
-                Pair(satellite, split == "test", Picture(view), Picture(satellite), (target,))
+                Pair(satellite, split == "test", Picture(view), Picture(map_path), (target,))
             )
     return pairs
