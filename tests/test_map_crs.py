@@ -75,6 +75,7 @@ CASES = {
     "TOWGS84 alone": ("+proj=utm +zone=32 +ellps=intl +towgs84=-87,-98,-121", 50.0, 9.0, 0.5),
     "GRS 80 alone": ("+proj=utm +zone=32 +ellps=GRS80", 50.0, 9.0, 0.5),
     "a modern datum with no shift": (wkt(4547), 30.0, 114.0, 0.5),
+    "a county system": (wkt("ESRI:103768", "WKT1_ESRI"), 45.0, -93.1, 1.5),
     "a PROJ4 extension": (wkt(3857, without=["AUTHORITY"]), 32.0, 35.0, 0.5),
     "a sphere with the null grid": ("+proj=merc +R=6378137 +nadgrids=@null", 32.0, 35.0, 0.5),
     "a plain sphere": ("+proj=sinu +R=6371007.181", 32.0, 5.0, 0.5),

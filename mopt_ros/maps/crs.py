@@ -28,6 +28,8 @@ _MERCATOR = ("Mercator", "Popular Visualisation")
 _WEB_MERCATOR_NAME = re.compile(r"popular.visuali|(pseudo|web).mercator|google", re.IGNORECASE)
 _GEOCENTRIC_DATUM_M = 2.0
 """How far plate motion has taken modern datums, which use the GRS 80 ellipsoid, from WGS 84."""
+_COUNTY_NAD83 = "NAD_1983_HARN_Adj"
+"""Minnesota's and Wisconsin's county systems keep NAD83's angles on an enlarged ellipsoid."""
 
 
 def named_crs(name: str) -> str:
@@ -144,7 +146,7 @@ class Projection:
             axes_m = ellipsoid.semi_major_metre, ellipsoid.semi_minor_metre
             if axes_m[0] == axes_m[1]:  # By convention, a sphere takes WGS 84's angles as they are.
                 candidates = [(0.0, unshifted.transform(lon, lat))]
-            elif math.dist(axes_m, (_WGS84.a, _WGS84.b)) < 0.01:
+            elif math.dist(axes_m, (_WGS84.a, _WGS84.b)) < 0.01 or _COUNTY_NAD83 in geodetic.name:
                 candidates = [(_GEOCENTRIC_DATUM_M, unshifted.transform(lon, lat))]
         # Both are compared before the projection, in the datum's own angles and in GDAL's order.
         angles = rasterio.crs.CRS.from_wkt(geodetic.to_wkt())
@@ -202,7 +204,9 @@ def _is_web_mercator(crs: pyproj.CRS) -> bool:
     return (
         bool(_WEB_MERCATOR_NAME.search(f"{crs.name} {crs.datum.name}"))
         and crs.axis_info[0].unit_conversion_factor == 1
-        and all(one.value == ("Scale" in one.name) for one in crs.coordinate_operation.params)
+        and all(
+            float(one.value) == ("Scale" in one.name) for one in crs.coordinate_operation.params
+        )
     )
 
 
