@@ -57,9 +57,10 @@ def add_model_options(command: Any) -> None:
 
 def open_locator(options: argparse.Namespace, threads: int | None = None) -> Locator:
     """The locator on the options' map. `threads` is as for `Locator.open`."""
-    from mopt_ros.locate.locator import DEFAULT_MAP_ACCURACY_M, Locator
+    from mopt_ros.locate.locator import Locator
+    from mopt_ros.maps.crs import DEFAULT_ACCURACY_M
 
-    accuracy_m = DEFAULT_MAP_ACCURACY_M if options.map_accuracy is None else options.map_accuracy
+    accuracy_m = DEFAULT_ACCURACY_M if options.map_accuracy is None else options.map_accuracy
     return Locator.open(
         options.map,
         options.dem,

@@ -22,13 +22,12 @@ from mopt_ros.locate.fix import Candidate, Fix, Status
 from mopt_ros.locate.frame import Frame
 from mopt_ros.locate.prompt import Prompt
 from mopt_ros.locate.registered_frame import Answer, RegisteredFrame
+from mopt_ros.maps.crs import DEFAULT_ACCURACY_M
 from mopt_ros.maps.dem import Dem
 from mopt_ros.maps.satellite import SatelliteMap
 from mopt_ros.registration.prior import Prior, PropagatedPose, prior_from_telemetry
 from mopt_ros.registration.registrar import Registrar
 
-DEFAULT_MAP_ACCURACY_M = 10.0
-"""Web map tiles commonly lie 5 to 10 m from GNSS."""
 # Below this chance that the likeliest object is the one meant, the operator should choose.
 _SURE = 0.7
 
@@ -38,10 +37,9 @@ class Locator:
 
     def __init__(
         self, satellite_map: SatelliteMap, dem: Dem | None, engines: Engines,
-        map_accuracy_m: float = DEFAULT_MAP_ACCURACY_M,
+        map_accuracy_m: float = DEFAULT_ACCURACY_M,
     ) -> None:  # fmt: skip
-        if not 0 <= map_accuracy_m < math.inf:
-            raise InputError(f"the map's accuracy must be 0 m or more, not {map_accuracy_m:g}")
+        _check_accuracy(map_accuracy_m)
         self.map, self.dem, self.engines = satellite_map, dem, engines
         self.map_covariance = isotropic_covariance(map_accuracy_m)
         self._registrar = Registrar(engines, satellite_map, dem)
@@ -54,7 +52,7 @@ class Locator:
     def open(
         cls, map_path: str | PathLike[str], dem_path: str | PathLike[str] | None = None, *,
         bundle: Path | None = None, backend: str = "auto",
-        map_accuracy_m: float = DEFAULT_MAP_ACCURACY_M, dem_datum: str = Datum.SEA_LEVEL,
+        map_accuracy_m: float = DEFAULT_ACCURACY_M, dem_datum: str = Datum.SEA_LEVEL,
         map_crs: str = "", map_bands: str = "", threads: int | None = None,
     ) -> Locator:  # fmt: skip
         """Opens a map, a DEM and the models.
@@ -63,8 +61,10 @@ class Locator:
         `map_crs` is for a map that names none, and `map_bands` ("3,2,1") names red, green and blue.
         `threads` is for each run of a network on the CPU; by default it has all cores.
         """
-        satellite_map, datum = SatelliteMap(map_path, map_crs, map_bands), Datum.named(dem_datum)
-        dem = None if dem_path is None else Dem(dem_path, datum)
+        _check_accuracy(map_accuracy_m)
+        datum = Datum.named(dem_datum)
+        satellite_map = SatelliteMap(map_path, map_crs, map_bands, accuracy_m=map_accuracy_m)
+        dem = None if dem_path is None else Dem(dem_path, datum, accuracy_m=map_accuracy_m)
         return cls(
             satellite_map, dem, Engines(find_bundle(bundle), backend, threads), map_accuracy_m
         )
@@ -126,6 +126,11 @@ class Locator:
             Candidate((x0 * width, y0 * height, x1 * width, y1 * height), score)
             for (x0, y0, x1, y1), score in self._words.rank(self._proposals[frame], text)
         )
+
+
+def _check_accuracy(map_accuracy_m: float) -> None:
+    if not 0 <= map_accuracy_m < math.inf:
+        raise InputError(f"the map's accuracy must be 0 m or more, not {map_accuracy_m:g}")
 
 
 def _among(fix: Fix, candidates: tuple[Candidate, ...]) -> Fix:

@@ -136,7 +136,9 @@ class Projection:
         self, lat: float, lon: float, geodetic: pyproj.CRS, known: list[pyproj.Transformer]
     ) -> list[float]:
         """Bounds on GDAL's error: its distance from each known shift, plus that one's accuracy."""
-        candidates = [(one.accuracy, one.transform(lon, lat)) for one in known]
+        # NAD83, the datum of NAIP, is one of the modern ones, though EPSG rates its shift at 4 m.
+        most_m = _GEOCENTRIC_DATUM_M if geodetic.name.startswith("NAD83") else math.inf
+        candidates = [(min(one.accuracy, most_m), one.transform(lon, lat)) for one in known]
         if not candidates:
             ellipsoid, shift = geodetic.ellipsoid, self._crs.coordinate_operation
             assert ellipsoid is not None
