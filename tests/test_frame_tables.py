@@ -42,6 +42,8 @@ def angles(*arguments, **options):
         ),
         ("SourceFile,Camera:Pitch,Location:GimbalPitchDegree", "-1.6,-70", (None, -70, None)),
         ("file,yaw_deg,pitch_deg,gimbal_pitch_deg", "10,-5,-70", (None, -70, None)),
+        ("file,yaw_deg,pitch_deg,gimbal_roll", "10,-70,2", (10, -70, 2)),
+        ("file,yaw_deg,gimbal_pitch", "10,-70", (10, -70, None)),
         ("file,heading,camera_yaw,camera_pitch", "10,100,-20°", (100, -20, None)),
         # A gimbal's yaw that may count from the nose, and a gimbal that reports nothing.
         ("file,heading,gimbal_yaw,gimbal_pitch", "200,40,-70", (None, -70, None)),

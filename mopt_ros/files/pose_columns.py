@@ -69,7 +69,9 @@ class PoseColumns:
         if is_foreign and headings.get("altitude_m", "").lower() != "altitude_m":
             self._ignored.append("altitude_m")  # Its datum varies with the aircraft.
         if any(self._gimbal.values()):
-            doubtful = [axis for axis in _AXES if axis in headings]
+            plain = [axis for axis in _AXES if axis in headings]
+            # Two columns for one axis show that this table uses even our names for the airframe.
+            doubtful = plain if any(self._gimbal[axis] for axis in plain) else self._loose
             self._ignored += doubtful
             doubtful = [axis for axis in doubtful if not self._gimbal[axis]]
         else:
