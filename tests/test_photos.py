@@ -67,6 +67,13 @@ def test_a_dji_photo_needs_nothing_more(path, elements):
     assert ground_m(frame, (600, 200)) == pytest.approx([0, -75], abs=1e-6)
 
 
+def test_a_photo_may_be_named_by_a_string(path):
+    with pytest.raises(InputError, match="cannot read"):
+        read_photo(str(path))
+    Image.new("RGB", (96, 64)).save(path)
+    assert read_photo(str(path)).image.shape == (64, 96, 3)
+
+
 def test_gimbal_angles_are_not_added_to_the_aircrafts(path):
     angles = {"GimbalYawDegree": "-135", "GimbalPitchDegree": "-45", "FlightPitchDegree": "-20"}
     assert ground_m(read_photo(photo(path, angles)), (300, 200)) == pytest.approx(

@@ -25,7 +25,7 @@ _NADIR_PITCH_DEG = -80
 
 
 def read_photo(
-    path: Path, given: Telemetry | None = None, hfov_deg: float | None = None,
+    path: Path | str, given: Telemetry | None = None, hfov_deg: float | None = None,
     dem_datum: Datum | None = None, *, gimbal: Values | None = None,
 ) -> Frame:  # fmt: skip
     """The picture as a viewer shows it, with the camera and pose to match.
@@ -34,6 +34,7 @@ def read_photo(
     absolute altitude is used only where it is known to be in `dem_datum`. `gimbal` has angles from
     a log, which replace those in the XMP and like them describe the sensor.
     """
+    path = Path(path)
     tags = read_tags(path)
     image = read_image(path, tags)
     mirrored, quarter_turns = orientation(tags)
