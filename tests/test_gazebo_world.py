@@ -2,6 +2,8 @@
 
 import math
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -173,6 +175,18 @@ def test_bad_input_is_named_and_spares_the_old_world(
     assert world(discs, "-o", folder, "--path", path, *options.split()) == 2
     assert message in capsys.readouterr().err
     assert {file: file.read_bytes() for file in folder.iterdir()} == before
+
+
+def test_a_killed_run_does_not_block_its_folder(discs, tmp_path):
+    script = (
+        "import os, sys; from mopt_ros.cli import main; from mopt_ros.sim.gazebo import world; "
+        "world.write_map_ground = lambda *_: os._exit(9); main(sys.argv[1:])"
+    )
+    command = [sys.executable, "-c", script, "world", discs, "-o", tmp_path]
+    assert subprocess.run(command, check=False).returncode == 9
+    assert list(tmp_path.glob(".*"))
+    assert world(discs, "-o", tmp_path) == 0
+    assert not list(tmp_path.glob(".*"))
 
 
 def test_a_folder_of_other_files_is_refused(discs, tmp_path, capsys):

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from statistics import median
 
+from mopt_ros.core.atomic import temporary_folder
 from mopt_ros.engines import Engines
 from mopt_ros.geometry.camera import Camera
 from mopt_ros.locate.frame import Frame
@@ -35,9 +34,9 @@ def time_stages(engines: Engines, camera: Camera) -> Iterator[tuple[str, float]]
         image = renderer.render(camera, flight.pose(time_s)).image
         return Frame(image, camera, flight.telemetry(time_s))
 
-    with tempfile.TemporaryDirectory() as folder:
-        write_map(town, Path(folder) / "map.tif")
-        locator = Locator(SatelliteMap(Path(folder) / "map.tif"), None, engines)
+    with temporary_folder() as folder:
+        write_map(town, folder / "map.tif")
+        locator = Locator(SatelliteMap(folder / "map.tif"), None, engines)
         yield from _prompts(locator, [frame_at(3 * run) for run in range(_RUNS)])
         yield from _tracking(locator, frame_at)
 
