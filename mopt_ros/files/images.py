@@ -55,4 +55,4 @@ def write_image(path: Path, image: Image) -> None:
     check_image_name(path)
     _, data = cv2.imencode(path.suffix, cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
     with replacing(path) as partial:
-        data.tofile(partial)
+        partial.write_bytes(data.tobytes())
