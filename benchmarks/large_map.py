@@ -59,15 +59,14 @@ def _measure(path: Path, task: str) -> tuple[float, float, str]:
     town = Town.generate(_SEED, _TOWN_M)
     renderer, flight = Renderer(town), Flight(town)
     for time_s in (0, 25, 50):
-        rendering, told = (
-            renderer.render(flight.camera, flight.pose(time_s)),
-            flight.telemetry(time_s),
-        )
-        told = (
-            told if task == "with a position" else replace(told, lat=None, lon=None, yaw_deg=None)
-        )
+        rendering = renderer.render(flight.camera, flight.pose(time_s))
+        telemetry = flight.telemetry(time_s)
+        if task != "with a position":
+            telemetry = replace(telemetry, lat=None, lon=None, yaw_deg=None)
         started = time.perf_counter()
-        fix = locator.locate(Frame(rendering.image, flight.camera, told), Prompt(point=(640, 400)))
+        fix = locator.locate(
+            Frame(rendering.image, flight.camera, telemetry), Prompt(point=(640, 400))
+        )
         seconds.append(time.perf_counter() - started)
         truth = Truth(
             *town.frame.to_geodetic(rendering.points_m(np.array([[640, 400]]))[0]).tolist()

@@ -134,12 +134,12 @@ def _words(field: Path, _: Path) -> Iterator[Race]:
 def _cold(field: Path, _: Path) -> Iterator[Race]:
     row = read_prompt_rows(field / "town/clicks.csv")[0]
     frame = FrameTable(field / "town/frames.csv").frame(frame_name(row))
-    told = frame.telemetry
+    telemetry = frame.telemetry
     hfov = 2 * math.degrees(math.atan(frame.camera.width / 2 / frame.camera.fx))
     flags = {
-        "map": field / TOWN.map, "point": f"{row.text('x')},{row.text('y')}", "lat": told.lat,
-        "lon": told.lon, "height": told.height_m, "yaw": told.yaw_deg, "pitch": told.pitch_deg,
-        "hfov": hfov,
+        "map": field / TOWN.map, "point": f"{row.text('x')},{row.text('y')}",
+        "lat": telemetry.lat, "lon": telemetry.lon, "height": telemetry.height_m,
+        "yaw": telemetry.yaw_deg, "pitch": telemetry.pitch_deg, "hfov": hfov,
     }  # fmt: skip
     image = field / "town" / frame_name(row)
     ours = _process(

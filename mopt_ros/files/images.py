@@ -12,7 +12,7 @@ from mopt_ros.core.image_codec import check_size, decode_bgr
 from mopt_ros.core.image_tags import Tags, read_tags
 from mopt_ros.errors import InputError
 
-MAX_BYTES = 1_000_000_000
+MAX_IMAGE_BYTES = 1_000_000_000
 # For each EXIF orientation: whether to mirror the stored picture, and its clockwise quarter turns.
 ORIENTATIONS = {
     1: (False, 0), 2: (True, 0), 3: (False, 2), 4: (True, 2),
@@ -33,8 +33,8 @@ def read_image(path: Path, tags: Tags | None = None) -> Image:
     if "DNGVersion" in tags.values:
         raise InputError(f"{title} is a raw photo: use the JPEG that came with it")
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{title} is larger than the limit of {MAX_BYTES // 10**6} MB")
+        if path.stat().st_size > MAX_IMAGE_BYTES:
+            raise InputError(f"{title} is larger than the limit of {MAX_IMAGE_BYTES // 10**6} MB")
         image = decode_bgr(path.read_bytes(), tags, title)
     except OSError as error:
         raise InputError(f"cannot read {title}: {error.strerror}") from error

@@ -15,7 +15,7 @@ from pathlib import Path
 from mopt_ros.errors import InputError
 from mopt_ros.files.numbers import decimal_mark, parse_number
 
-MAX_BYTES = 100_000_000
+MAX_TABLE_BYTES = 100_000_000
 MAX_ROWS = 1_000_000
 MAX_CELLS = 20_000_000
 _TITLE_ROWS = 10
@@ -90,11 +90,11 @@ def read_table(path: Path, required: Collection[str]) -> list[Row]:
 def _read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = file.read(MAX_TABLE_BYTES + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB")
+    if len(data) > MAX_TABLE_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_TABLE_BYTES // 10**6} MB")
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_ROWS + _TITLE_ROWS:
         raise InputError(f"{path} has more than the limit of {MAX_ROWS:,} rows")
     try:

@@ -12,7 +12,7 @@ from pathlib import Path
 from mopt_ros.errors import InputError
 from mopt_ros.sources.sample import TelemetrySample, attitude_from_angles, interpolate
 
-MAX_BYTES = 200_000_000
+MAX_SRT_BYTES = 200_000_000
 _TIMEOUT_S = 1.5  # older aircraft write once a second
 
 _CUE = re.compile(r"(\d+):(\d\d):(\d\d)[,.](\d{3}) *-->")
@@ -29,8 +29,8 @@ class Subtitles:
 
     def __init__(self, path: Path) -> None:
         try:
-            if path.stat().st_size > MAX_BYTES:
-                raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB")
+            if path.stat().st_size > MAX_SRT_BYTES:
+                raise InputError(f"{path} is larger than the limit of {MAX_SRT_BYTES // 10**6} MB")
             parts = _CUE.split(path.read_text("utf-8", errors="replace"))[1:]
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from error

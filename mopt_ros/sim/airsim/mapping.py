@@ -23,7 +23,7 @@ from mopt_ros.geometry.local_frame import LocalFrame
 from mopt_ros.geometry.pose import ENU_FROM_NED, FRD_FROM_OPTICAL, Pose
 from mopt_ros.sim.airsim.client import AirSimCamera, NedPose
 
-MAX_SIDE_PX = 40_000
+MAX_MAP_SIDE_PX = 40_000
 _USED_SHARE = 0.8  # of a picture's shorter side, since Unreal darkens the edges
 _DOWN = Rotation.from_euler("y", -90, degrees=True)
 
@@ -34,8 +34,10 @@ def write_airsim_map(
     """Maps a square around the vehicle's start, true at that level; restores the camera."""
     if not all(0 < value < math.inf for value in (side_m, resolution_m, height_m)):
         raise InputError("the size, the resolution and the height must be above 0")
-    if not 64 <= (size := round(side_m / resolution_m)) <= MAX_SIDE_PX:
-        raise InputError(f"the map would be {size} pixels wide; it can have 64 to {MAX_SIDE_PX}")
+    if not 64 <= (size := round(side_m / resolution_m)) <= MAX_MAP_SIDE_PX:
+        raise InputError(
+            f"the map would be {size} pixels wide; it can have 64 to {MAX_MAP_SIDE_PX}"
+        )
     grid = Grid.centred(LocalFrame(*camera.home()), np.zeros(2), side_m, size)
     rows, columns = camera.capture()[0].shape[:2]
     step = int(min(rows, columns) * _USED_SHARE)

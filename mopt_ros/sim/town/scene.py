@@ -12,7 +12,7 @@ from mopt_ros.sim.town.generator import Town
 from mopt_ros.sim.town.ground import paint_ground
 from mopt_ros.sim.town.lighting import Lighting
 from mopt_ros.sim.town.mesh import Mesh, Pattern
-from mopt_ros.sim.town.textures import STOREY_PX, TILE_PX, TILE_PX_PER_M, UNIT_GAIN
+from mopt_ros.sim.town.textures import PATTERN_PX, PATTERN_PX_PER_M, STOREY_PX, UNIT_GAIN
 
 _SHADOW_TEXEL_M = 0.3
 # A point is tested this far off its face, so that no face shades itself.
@@ -66,10 +66,10 @@ class Scene:
             np.take(values, faces) for values in self._texture_axes
         )
         u, v = ux * x + uy * y + u0, vx * x + vy * y + vz * z + v0
-        blur = np.rint(np.log2(np.float32(TILE_PX_PER_M) * pixel_m))
-        column = np.clip(blur, 0, textures.BLUR_LEVELS - 1) * (TILE_PX + 1)
-        u += column - np.floor(u / TILE_PX) * TILE_PX
-        v += row - np.floor(v / TILE_PX) * TILE_PX
+        blur = np.rint(np.log2(np.float32(PATTERN_PX_PER_M) * pixel_m))
+        column = np.clip(blur, 0, textures.BLUR_LEVELS - 1) * (PATTERN_PX + 1)
+        u += column - np.floor(u / PATTERN_PX) * PATTERN_PX
+        v += row - np.floor(v / PATTERN_PX) * PATTERN_PX
         gain = textures.sample(self._atlas, u, v)
 
         east, north = (float(part) for part in self.lighting.sun[:2] / self.lighting.sun[2])
@@ -96,7 +96,7 @@ class Scene:
     def _lay_textures(self) -> Array:
         """(11, n): each face's texture axes, its row of the atlas and its shadow offset."""
         corners, pattern = self.mesh.corners_m, self.mesh.pattern
-        along = _unit((corners[:, 1] - corners[:, 0]) * (1, 1, 0)) * TILE_PX_PER_M
+        along = _unit((corners[:, 1] - corners[:, 0]) * (1, 1, 0)) * PATTERN_PX_PER_M
         up = np.cross(self.normals, along)
         # Taken from the face's place, so that map and camera see the same stains. Whole storeys
         # keep windows in their rows.
@@ -104,7 +104,7 @@ class Scene:
         u0 = shift[:, 0] - np.einsum("ij,ij->i", along, corners[:, 0])
         v0 = shift[:, 1] - np.einsum("ij,ij->i", up, corners[:, 0])
         offset = self.normals * _SHADOW_OFFSET_M
-        table = np.column_stack([along[:, :2], u0, up, v0, pattern * (TILE_PX + 1), offset])
+        table = np.column_stack([along[:, :2], u0, up, v0, pattern * (PATTERN_PX + 1), offset])
         return np.ascontiguousarray(table.T, np.float32)
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from mopt_ros.core.arrays import Array
 from mopt_ros.sim.town.mesh import Pattern
 
-TILE_PX = 256
-TILE_PX_PER_M = 10.0
+PATTERN_PX = 256
+PATTERN_PX_PER_M = 10.0
 STOREY_PX = 32
 BLUR_LEVELS = 6
 UNIT_GAIN = 128
@@ -61,22 +61,22 @@ def sample(texture: Array, x: Array, y: Array) -> Array:
 
 def _gains(pattern: Pattern) -> Array:
     rng = np.random.default_rng(int(pattern))
-    up, along = np.mgrid[:TILE_PX, :TILE_PX]
+    up, along = np.mgrid[:PATTERN_PX, :PATTERN_PX]
     x, y = along % STOREY_PX, up % STOREY_PX
-    weathered = 1 + noise(rng, TILE_PX, {1: 0.015, 8: 0.02, 40: 0.03})
-    streaks = cv2.blur(noise(rng, TILE_PX, {3: 0.12}), (1, 25))
+    weathered = 1 + noise(rng, PATTERN_PX, {1: 0.015, 8: 0.02, 40: 0.03})
+    streaks = cv2.blur(noise(rng, PATTERN_PX, {3: 0.12}), (1, 25))
     curtains = rng.uniform(0.2, 0.55, (8, 8))[up // STOREY_PX, along // STOREY_PX]
     gains: Array = weathered
     if pattern == Pattern.TILES:
-        gains = weathered + streaks + noise(rng, TILE_PX, {2: 0.04}) - 0.1 * (up % 4 == 0) + 0.03
+        gains = weathered + streaks + noise(rng, PATTERN_PX, {2: 0.04}) - 0.1 * (up % 4 == 0) + 0.03
     elif pattern == Pattern.RIBS:
         sheets = rng.normal(0, 0.025, (4, 16))[up // 64, along // 16]
         gains = weathered + streaks + sheets - 0.13 * (along % 8 == 0)
     elif pattern == Pattern.GRAVEL:
-        puddles = np.clip(noise(rng, TILE_PX, {6: 0.04, 25: 0.1}) - 0.07, 0, 0.15)
-        gains = weathered + noise(rng, TILE_PX, {1: 0.025}) - puddles - 0.06 * (x == 0)
+        puddles = np.clip(noise(rng, PATTERN_PX, {6: 0.04, 25: 0.1}) - 0.07, 0, 0.15)
+        gains = weathered + noise(rng, PATTERN_PX, {1: 0.025}) - puddles - 0.06 * (x == 0)
     elif pattern == Pattern.LEAVES:
-        gains = 1 + noise(rng, TILE_PX, {1.5: 0.15, 4: 0.19, 10: 0.08})
+        gains = 1 + noise(rng, PATTERN_PX, {1.5: 0.15, 4: 0.19, 10: 0.08})
     elif pattern == Pattern.SOLAR:
         gains = weathered + 0.8 * ((along % 8 == 0) | (up % 16 == 0))
     elif pattern == Pattern.WINDOWS:
