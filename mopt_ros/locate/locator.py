@@ -18,10 +18,11 @@ from mopt_ros.geometry.uncertainty import isotropic_covariance
 from mopt_ros.grounding.predictor import MoptPredictor
 from mopt_ros.grounding.proposals import Proposals
 from mopt_ros.grounding.words import EncodedText, TextGrounder
+from mopt_ros.locate.answer import Answer
 from mopt_ros.locate.fix import Candidate, Fix, Status
 from mopt_ros.locate.frame import Frame
 from mopt_ros.locate.prompt import Prompt
-from mopt_ros.locate.registered_frame import Answer, RegisteredFrame
+from mopt_ros.locate.registered_frame import RegisteredFrame
 from mopt_ros.maps.crs import DEFAULT_ACCURACY_M
 from mopt_ros.maps.dem import Dem
 from mopt_ros.maps.satellite import SatelliteMap

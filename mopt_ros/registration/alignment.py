@@ -44,6 +44,8 @@ class Alignment:
 
     view: View
     covariance: Array
+    features: FeatureMap
+    """The frame's descriptors, as `flow_view` rectified it."""
     flow: Flow
     flow_view: View
     """The view that laid the frame down for `flow`; a small step from `view`."""
@@ -180,6 +182,7 @@ class Aligner:
         alignment = Alignment(
             fit.view,
             fit.covariance,
+            described,
             flow,
             view,
             agreeing,
