@@ -33,6 +33,7 @@ bench-agent: setup
 
 bench-accuracy: setup
 	$(BIN)/python -m benchmarks.clicks
+	$(BIN)/python -m benchmarks.robustness
 	$(BIN)/python -m benchmarks.objects
 	$(BIN)/python -m benchmarks.towns
 	$(BIN)/python -m benchmarks.large_map

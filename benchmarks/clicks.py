@@ -10,8 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks.baselines import RayCast, XFeat
-from benchmarks.field import CAMPUS, DEFAULT_FOLDER, TOWN, Case, MethodOf, Run, ours, print_row, run
-from mopt_ros.geometry.telemetry import Telemetry
+from benchmarks.field import CAMPUS, DEFAULT_FOLDER, TOWN, MethodOf, Run, ours, print_row, run
 from mopt_ros.replay.scoring import score
 
 COMPARED = (
@@ -27,42 +26,6 @@ _METHODS: dict[str, MethodOf] = {
 }
 
 
-def _lost(telemetry: Telemetry) -> Telemetry:
-    return replace(telemetry, lat=None, lon=None, yaw_deg=None)
-
-
-def _moved_to_town(telemetry: Telemetry) -> Telemetry:
-    """The campus flight's track, laid over the middle of the town's map."""
-    return replace(
-        telemetry, lat=(telemetry.lat or 0) - 61.5068, lon=(telemetry.lon or 0) - 87.1487
-    )
-
-
-LOST = replace(TOWN, name="town, no position or heading", spoilt=_lost)
-ELSEWHERE = Case(
-    "campus frames placed on the town's map", "campus", TOWN.map, spoilt=_moved_to_town
-)
-_ALONE = (
-    LOST,
-    replace(ELSEWHERE, name="campus frames over the town's map", spoilt=TOWN.spoilt),
-    ELSEWHERE,
-    replace(ELSEWHERE, name="campus frames sought on the town's map", spoilt=_lost),
-    replace(
-        TOWN,
-        name="town, compass 40° off",
-        spoilt=lambda telemetry: replace(telemetry, yaw_deg=(telemetry.yaw_deg or 0) + 40),
-    ),
-    replace(
-        TOWN,
-        name="town, position 100 m off",
-        spoilt=lambda telemetry: replace(telemetry, lat=(telemetry.lat or 0) + 0.0009),
-    ),
-    replace(
-        TOWN,
-        name="town, height halved",
-        spoilt=lambda telemetry: replace(telemetry, height_m=(telemetry.height_m or 0) / 2),
-    ),
-)
 _FIGURES = (
     "median_m",
     "within_5_m",
@@ -70,12 +33,13 @@ _FIGURES = (
     "matched",
     "wrong",
     "covered",
+    "held",
     "median_radius_m",
 )
 
 
 def main() -> None:
-    """Prints the table, and saves the curves of the compared cases."""
+    """Prints the table, and saves the error curves."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--field", type=Path, default=DEFAULT_FOLDER, help="the evaluation flights")
     parser.add_argument("--every", type=int, default=1, help="use only every N-th frame")
@@ -84,15 +48,14 @@ def main() -> None:
     options = parser.parse_args()
     print_row(["case", "method", *_FIGURES, "seconds a frame"], header=True)
     curves: dict[str, dict[str, Run]] = {}
-    for case in (case for case in COMPARED + _ALONE if options.only in case.name):
-        for name, method in _METHODS.items() if case in COMPARED else [("mopt_ros", ours)]:
+    for case in (case for case in COMPARED if options.only in case.name):
+        for name, method in _METHODS.items():
             (result,) = run(options.field, case, method, every=options.every)
             figures = score(result.fixes, result.truth)
             if method is not ours:
-                figures |= {"covered": None, "median_radius_m": None}
+                figures |= {"covered": None, "held": None, "median_radius_m": None}
             print_row([case.name, name, *(figures[key] for key in _FIGURES), result.seconds])
-            if case in COMPARED:
-                curves.setdefault(case.name, {})[name] = result
+            curves.setdefault(case.name, {})[name] = result
     if curves:
         _plot(curves, options.plot)
 

@@ -14,7 +14,7 @@ from mopt_ros.locate.fix import Fix, Status
 from mopt_ros.locate.frame import Frame
 from mopt_ros.locate.locator import Locator
 from mopt_ros.locate.prompt import Prompt
-from mopt_ros.registration.evidence import Unmatched
+from mopt_ros.registration.unmatched import Unmatched
 from mopt_training.paper.predictor import PaperPredictor
 
 
@@ -28,9 +28,9 @@ class RegistrationAlone:
         """For a point or a box."""
         registered = self._register(frame)
         view = (
-            registered.prior.view
+            registered.match.expected.view
             if isinstance(registered.match, Unmatched)
-            else registered.match.view
+            else registered.match.alignment.view
         )
         outline_m = view.pixel_to_world(box_corners(prompt.box)) if prompt.box else None
         return plain_fix(

@@ -2,8 +2,8 @@
 
 import pytest
 
-from benchmarks.clicks import ELSEWHERE
 from benchmarks.field import CAMPUS, DEFAULT_FOLDER, TOWN, ours, run
+from benchmarks.robustness import ELSEWHERE
 from mopt_ros.replay.scoring import score
 
 pytestmark = pytest.mark.skipif(not DEFAULT_FOLDER.is_dir(), reason="no evaluation flights")

@@ -78,7 +78,9 @@ def _locate(options: argparse.Namespace) -> int:
         require_new(options.overlay, options.image, options.map, options.dem)
     if (options.lat is None) != (options.lon is None):
         raise InputError("a position needs both --lat and --lon")
-    given = Telemetry(**{field.name: getattr(options, field.name) for field in fields(Telemetry)})
+    given = Telemetry(
+        **{field.name: getattr(options, field.name, None) for field in fields(Telemetry)}
+    )
     with ThreadPoolExecutor(1) as pool:
         # A large photo takes about as long to decode as the locator to import.
         decoded = pool.submit(read_photo, options.image, given, options.hfov, dem_datum(options))

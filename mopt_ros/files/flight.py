@@ -64,27 +64,31 @@ class FrameTable:
         what = "photo" if self._is_folder else "row for the file"
         raise InputError(f"{self._path} has no {what} '{name}'")
 
+    def time_s(self, name: str) -> float:
+        """A listed frame's `time_s`, or its photo's own time; InputError if it has none."""
+        rows = self._rows[name]
+        time_s = rows[0].number("time_s") if self._is_timed else read_tags(self._file(name)).time_s
+        if time_s is None:
+            where = rows[0].where if rows else self._file(name)
+            raise InputError(f"{where}: tracking needs time_s, or the photo's own time")
+        return time_s
+
     def timeline(self) -> list[tuple[float, str]]:
         """Each frame's time in seconds and its name, in the order of time.
 
         Photos' own times count from the first. A frame without a time is left out, and named.
         """
-        timed = any("time_s" in rows[0].cells for rows in self._rows.values() if rows)
         times, faults = [], []
-        for name, rows in self._rows.items():
+        for name in self._rows:
             try:
-                time_s = rows[0].number("time_s") if timed else read_tags(self._file(name)).time_s
-                if time_s is None:
-                    where = rows[0].where if rows else self._file(name)
-                    raise InputError(f"{where}: tracking needs time_s, or the photo's own time")
-                times.append((time_s, name))
+                times.append((self.time_s(name), name))
             except InputError as error:
                 faults.append(error)
         if faults and not times:
             raise faults[0]
         if faults:
             _log.warning("left out, with no time (%d in all): %s", len(faults), faults[0])
-        start_s = 0 if timed else min(times, default=(0,))[0]
+        start_s = 0 if self._is_timed else min(times, default=(0,))[0]
         return sorted((time_s - start_s, name) for time_s, name in times)
 
     def frame(self, name: str) -> Frame:
@@ -118,6 +122,10 @@ class FrameTable:
         # Cameras use their names again, so two rows must never come to mean one picture.
         alike = found and (is_absolute(name) or found.count("/") == name.count("/"))
         return self._folder / found if found and alike and self._names.find(found) == name else path
+
+    @cached_property
+    def _is_timed(self) -> bool:
+        return any("time_s" in rows[0].cells for rows in self._rows.values() if rows)
 
     @cached_property
     def _pictures(self) -> list[str]:

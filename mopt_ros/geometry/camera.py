@@ -66,6 +66,10 @@ class Camera:
             fx=self.fx * sx, fy=self.fy * sy, cx=self.cx * sx, cy=self.cy * sy,
         )  # fmt: skip
 
+    def zoomed(self, factor: float) -> Camera:
+        """The same camera with a multiple of the focal length."""
+        return replace(self, fx=self.fx * factor, fy=self.fy * factor)
+
     def pixel_to_ray(self, pixels: Array) -> Array:
         """(..., 2) pixels to (..., 3) rays with z = 1."""
         pixels = np.asarray(pixels, np.float64)

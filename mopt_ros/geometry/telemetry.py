@@ -12,7 +12,9 @@ _RANGES = {
     "lon": (-180, 360),
     "height_m": (-2000, 20_000),
     "altitude_m": (-1000, 20_000),
+    "rough_altitude_m": (-1000, 20_000),
     "yaw_deg": (-360, 720),
+    "other_yaw_deg": (-360, 720),
     "pitch_deg": (-180, 180),
     "roll_deg": (-360, 360),
     "position_accuracy_m": (0, 100_000),
@@ -42,6 +44,10 @@ class Telemetry:
     height_accuracy_m: float | None = None
     yaw_accuracy_deg: float | None = None
     tilt_accuracy_deg: float | None = None
+    rough_altitude_m: float | None = None
+    """An altitude of unsure datum, as DJI's. It only checks `height_m` against the DEM."""
+    other_yaw_deg: float | None = None
+    """The yaw by another reading, where the gimbal's frame or the airframe puts it in doubt."""
 
     def __post_init__(self) -> None:
         for field in fields(self):

@@ -25,6 +25,13 @@ class View:
     pose: Pose
     terrain: Terrain
 
+    @property
+    def height_m(self) -> float:
+        """The camera's height over the DEM below it, or without one over the level ground."""
+        position_m, relief = self.pose.position_m, self.terrain.relief
+        ground_m = 0 if relief is None else relief.sample(relief.heights_m, position_m)
+        return max(float(position_m[2] - ground_m), 1)
+
     def directions(self, pixels: Array) -> Array:
         """(n, 2) pixels to (n, 3) directions east, north and up."""
         directions: Array = self.camera.pixel_to_ray(pixels) @ self.pose.enu_from_optical.T

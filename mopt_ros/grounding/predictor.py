@@ -48,7 +48,7 @@ class MoptPredictor:
     """Runs MoPT for prompts on one frame."""
 
     engines: Engines
-    satellite_map: SatelliteMap
+    satellite_map: SatelliteMap | None
     rectifier: Rectifier
 
     def predict(
@@ -103,9 +103,9 @@ class MoptPredictor:
         grid = Grid.centred(
             view.frame, centre_m, float(np.clip(side_m, _MIN_SIDE_M, _MAX_SIDE_M)), CROP_PX
         )
-        return Crops(
-            self.rectifier.onto(view, grid, _MAX_CROP_PARALLAX), self.satellite_map.read(grid), grid
-        )
+        image = self.rectifier.onto(view, grid, _MAX_CROP_PARALLAX)
+        mapped = self.satellite_map.read(grid) if self.satellite_map else np.zeros_like(image)
+        return Crops(image, mapped, grid)
 
 
 def click_side_m(view: View, ground_m: Array) -> float:

@@ -111,7 +111,7 @@ class TrackingLoop:
                     self._next_match = started + 2 * spent_s
             else:
                 self.unmatched = ""
-                camera = camera_position(registered.match, registered.map_covariance)
+                camera = camera_position(registered.match.alignment, registered.map_covariance)
                 self._listener.matched(sample.capture, camera)
             self._tracker.improve(registered, sample.standing)
         except MapError as error:

@@ -81,6 +81,10 @@ class Fix:
         """No position, and why."""
         return cls(Status.NONE, reason)
 
+    def remarked(self, remark: str) -> Fix:
+        """With a remark, unless that is empty, added to the reason."""
+        return replace(self, reason="; ".join(filter(None, (self.reason, remark))))
+
     def outlined(self, outline: Array) -> Fix:
         """With an (n, 2) outline of latitudes and longitudes, and its bounds."""
         (south, west), (north, east) = outline.min(axis=0).tolist(), outline.max(axis=0).tolist()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from os import PathLike
@@ -27,7 +27,9 @@ from mopt_ros.maps.crs import DEFAULT_ACCURACY_M
 from mopt_ros.maps.dem import Dem
 from mopt_ros.maps.satellite import SatelliteMap
 from mopt_ros.registration.prior import Prior, PropagatedPose, prior_from_telemetry
-from mopt_ros.registration.registrar import Registrar
+from mopt_ros.registration.registrar import Matched, Registrar
+from mopt_ros.registration.telemetry_check import TelemetryCheck, expected_prior
+from mopt_ros.registration.unmatched import Unmatched
 
 # Below this chance that the likeliest object is the one meant, the operator should choose.
 _SURE = 0.7
@@ -37,13 +39,15 @@ class Locator:
     """Answers prompts against one map. Several threads may call it at once."""
 
     def __init__(
-        self, satellite_map: SatelliteMap, dem: Dem | None, engines: Engines,
+        self, satellite_map: SatelliteMap | None, dem: Dem | None, engines: Engines,
         map_accuracy_m: float = DEFAULT_ACCURACY_M,
     ) -> None:  # fmt: skip
         _check_accuracy(map_accuracy_m)
         self.map, self.dem, self.engines = satellite_map, dem, engines
         self.map_covariance = isotropic_covariance(map_accuracy_m)
-        self._registrar = Registrar(engines, satellite_map, dem)
+        self._registrar = satellite_map and Registrar(
+            engines, satellite_map, dem, self.map_covariance
+        )
         self._words = TextGrounder(engines)
         self._registered = lru_cache(maxsize=2)(self.register)
         self._priors: WeakKeyDictionary[Frame, Prior] = WeakKeyDictionary()
@@ -51,12 +55,13 @@ class Locator:
 
     @classmethod
     def open(
-        cls, map_path: str | PathLike[str], dem_path: str | PathLike[str] | None = None, *,
+        cls, map_path: str | PathLike[str] | None = None,
+        dem_path: str | PathLike[str] | None = None, *,
         bundle: Path | None = None, backend: str = "auto",
         map_accuracy_m: float = DEFAULT_ACCURACY_M, dem_datum: str = Datum.SEA_LEVEL,
         map_crs: str = "", map_bands: str = "", threads: int | None = None,
     ) -> Locator:  # fmt: skip
-        """Opens a map, a DEM and the models.
+        """Opens a map, a DEM and the models. With no map, every fix is a ray-cast.
 
         `map_accuracy_m` is the radius within which 95% of the map lies from its true place.
         `map_crs` is for a map that names none, and `map_bands` ("3,2,1") names red, green and blue.
@@ -64,7 +69,9 @@ class Locator:
         """
         _check_accuracy(map_accuracy_m)
         datum = Datum.named(dem_datum)
-        satellite_map = SatelliteMap(map_path, map_crs, map_bands, accuracy_m=map_accuracy_m)
+        satellite_map = None
+        if map_path is not None:
+            satellite_map = SatelliteMap(map_path, map_crs, map_bands, accuracy_m=map_accuracy_m)
         dem = None if dem_path is None else Dem(dem_path, datum, accuracy_m=map_accuracy_m)
         return cls(
             satellite_map, dem, Engines(find_bundle(bundle), backend, threads), map_accuracy_m
@@ -76,6 +83,8 @@ class Locator:
 
     def index_map(self) -> Path:
         """Prepares the map for frames with no position, unless that is done; the index's path."""
+        if self._registrar is None:
+            raise InputError("there is no map to index")
         return self._registrar.index_map()
 
     def locate(self, frame: Frame, prompt: Prompt) -> Fix:
@@ -101,23 +110,52 @@ class Locator:
         return register(frame).place(prompt, text.subject if text else None)
 
     def register(
-        self, frame: Frame, propagated: PropagatedPose | None = None, *, thorough: bool = True
-    ) -> RegisteredFrame:
-        """The part of `locate` that needs no prompt. Only a `thorough` search goes far afield."""
+        self, frame: Frame, propagated: PropagatedPose | None = None, *, thorough: bool = True,
+        checks: Sequence[tuple[float, TelemetryCheck]] = (),
+    ) -> RegisteredFrame:  # fmt: skip
+        """The part of `locate` that needs no prompt. Only a `thorough` search goes far afield.
+
+        `checks` are those of the flight's other frames, each with its distance in seconds.
+        """
         rectifier, prior = Rectifier(frame.pyramid), self.prior(frame)
-        match = self._registrar.register(rectifier, prior, propagated, thorough)
-        predictor = MoptPredictor(self.engines, self.map, rectifier)
-        return RegisteredFrame(
-            predictor, self._registrar.extractor, prior, match, self.map_covariance, propagated
-        )
+        expected = expected_prior(prior, checks)
+        match: Matched | Unmatched = Unmatched("there is no map", expected, self.map_covariance)
+        if self._registrar:
+            match = self._registrar.register(rectifier, prior, expected, propagated, thorough)
+        return self._with_match(rectifier, match, propagated)
+
+    def reconsider(
+        self, frame: Frame, failure: Unmatched, checks: Sequence[tuple[float, TelemetryCheck]]
+    ) -> RegisteredFrame:
+        """A frame that did not match on its own, in the light of the flight's other frames."""
+        rectifier, prior = Rectifier(frame.pyramid), self.prior(frame)
+        expected = expected_prior(prior, checks)
+        match = self._registrar and self._registrar.reconsider(rectifier, prior, expected, failure)
+        return self._with_match(rectifier, match or failure, None)
 
     def prior(self, frame: Frame) -> Prior:
         """The frame's view by its telemetry alone."""
         if frame not in self._priors:
             self._priors[frame] = prior_from_telemetry(
-                frame.telemetry, frame.camera, frame.calibrated, self.dem, self.map.raster.centre
+                frame.telemetry,
+                frame.camera,
+                frame.calibrated,
+                self.dem,
+                self.map.raster.centre if self.map else (0, 0),
             )
         return self._priors[frame]
+
+    def _with_match(
+        self, rectifier: Rectifier, match: Matched | Unmatched, propagated: PropagatedPose | None
+    ) -> RegisteredFrame:
+        predictor = MoptPredictor(self.engines, self.map, rectifier)
+        return RegisteredFrame(
+            predictor,
+            self._registrar and self._registrar.extractor,
+            match,
+            self.map_covariance,
+            propagated,
+        )
 
     def _candidates(self, frame: Frame, text: EncodedText) -> tuple[Candidate, ...]:
         if frame not in self._proposals:
@@ -142,6 +180,4 @@ def _among(fix: Fix, candidates: tuple[Candidate, ...]) -> Fix:
         return fix
     doubt = "the words fit several objects" if len(candidates) > 1 else "the words fit only weakly"
     how = "placed by telemetry alone" if fix.status is Status.TELEMETRY else ""
-    return replace(
-        fix, status=Status.AMBIGUOUS, reason="; ".join(filter(None, (doubt, how, fix.reason)))
-    )
+    return replace(fix, status=Status.AMBIGUOUS, reason=doubt).remarked(how).remarked(fix.reason)

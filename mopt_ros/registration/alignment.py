@@ -20,7 +20,8 @@ from mopt_ros.registration.descriptors import (
     on_ladder,
     worthwhile_side_px,
 )
-from mopt_ros.registration.edges import MARGIN_PX, edges_line_up
+from mopt_ros.registration.edges import MARGIN_PX, edge_correlation
+from mopt_ros.registration.evidence import Evidence
 from mopt_ros.registration.flow import BLOCK, REACH, Flow
 from mopt_ros.registration.prior import slope_sigma
 from mopt_ros.registration.relief import with_hills
@@ -33,9 +34,10 @@ _MIN_BLOCKS = 12
 _PASSES = 3
 # With this much agreement, a view that has moved fewer cells gains nothing from another pass.
 _PLAIN, _SETTLED_CELLS = 0.5, 3
+_HOPELESS = 0.1
+# The finest matching, in the map's pixels. The search keeps to the descriptor's own range.
+_FINEST_MAP_PIXELS, _FINEST_SEARCH_M = 0.5, 0.3
 _SLANTED_RAD = math.radians(20)
-# A block whose best shift is e to this power times as likely as a shift at random.
-_CLEAR = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +53,7 @@ class Alignment:
     """The view that laid the frame down for `flow`; a small step from `view`."""
     agreeing: Array
     """For each of the flow's blocks, whether its own best match is where the view puts it."""
-    agreement: float
-    """The share of the blocks' weight that agrees."""
-    inlier_count: int
-    """How many blocks agree that also have one clear match."""
-    inlier_ratio: float
-    """The share that they make up of all blocks with one clear match."""
+    evidence: Evidence
 
     def differs_from(self, other: Alignment) -> bool:
         """Whether the two put the matched part of the frame in different places."""
@@ -74,13 +71,13 @@ def _resolution_for(points_m: Array, map_resolution_m: float, side_px: int) -> f
     wanted = max(
         math.sqrt(area_m2) / side_px,
         1.2 * float(np.ptp(points_m[:, :2], axis=0).max()) / _MAX_SIDE_PX,
-        0.75 * map_resolution_m,
+        _FINEST_MAP_PIXELS * map_resolution_m,
     )
     return on_ladder(wanted)
 
 
 class Aligner:
-    """Works on one frame."""
+    """Aligns views of one frame to the map."""
 
     def __init__(
         self, extractor: FeatureExtractor, rectifier: Rectifier, satellite_map: SatelliteMap
@@ -94,6 +91,7 @@ class Aligner:
         resolution_m: float | None = None,
         max_side_px: int = _MAX_SIDE_PX,
         whole: bool = False,
+        finest_m: float = _FINEST_SEARCH_M,
     ) -> FeatureMap | None:
         """The frame's descriptors as `view` lays it down; None if it shows too little ground.
 
@@ -102,8 +100,8 @@ class Aligner:
         points_m = footprint(view)
         if len(points_m) < 3:
             return None
-        resolution_m = resolution_m or _resolution_for(
-            points_m, self._map.raster.resolution_m, side_px
+        resolution_m = resolution_m or max(
+            _resolution_for(points_m, self._map.raster.resolution_m, side_px), finest_m
         )
         middle_m, half_m = np.median(points_m, axis=0), max_side_px * resolution_m / 2
         points_m = points_m.clip(middle_m - half_m, middle_m + half_m)
@@ -120,25 +118,29 @@ class Aligner:
         described = self._extractor.of_view(self._rectifier.onto(view, grid), grid)
         return described if described.vectors.any(axis=2).sum() >= _MIN_BLOCKS * BLOCK**2 else None
 
-    def align(self, view: View, tilt_sigma_rad: float, hopeless: float) -> Alignment | None:
-        """Match and resect until the view settles, or its agreement is below `hopeless`."""
+    def align(self, view: View, tilt_sigma_rad: float) -> Alignment | None:
+        """Matches and resects in turn until the view settles, or proves hopeless."""
         alignment = None
         for number in range(_PASSES):
             alignment, moved_cells = self._step(view, tilt_sigma_rad, whole=number > 0)
-            if alignment is None or alignment.agreement < hopeless:
+            if alignment is None or alignment.evidence.agreement < _HOPELESS:
                 break
             # A doubtful view needs the evidence of the whole frame.
-            if moved_cells < (_SETTLED_CELLS if alignment.agreement > _PLAIN else number > 0):
+            if moved_cells < (
+                _SETTLED_CELLS if alignment.evidence.agreement > _PLAIN else number > 0
+            ):
                 break
             view = alignment.view
         return alignment
 
-    def edges_agree(self, alignment: Alignment) -> bool:
-        """Whether the pictures' edges bear the alignment out."""
+    def with_edges(self, alignment: Alignment) -> Alignment:
+        """The alignment with the correlation of the pictures' edges added to its evidence."""
         grid = alignment.flow.cells.refined(STRIDE)
-        return edges_line_up(
+        here, elsewhere = edge_correlation(
             self._rectifier.onto(alignment.view, grid), self._map.read(grid.padded(MARGIN_PX))
         )
+        evidence = replace(alignment.evidence, edge_peak=here, edge_rival=elsewhere)
+        return replace(alignment, evidence=evidence)
 
     def refined(self, alignment: Alignment, tilt_sigma_rad: float) -> Alignment:
         """A slanted view again, in finer detail and over the hills that its matches show.
@@ -149,14 +151,14 @@ class Aligner:
             return alignment
         view = with_hills(alignment.view, alignment.flow, alignment.flow_view)
         finer = self._step(view, tilt_sigma_rad, _FINE_SIDE_PX, whole=True)[0]
-        if finer is None or finer.inlier_count < alignment.inlier_count / 2:
+        if finer is None or finer.evidence.inlier_count < alignment.evidence.inlier_count / 2:
             return replace(alignment, view=view)
         return replace(finer, view=with_hills(finer.view, finer.flow, finer.flow_view))
 
     def _step(
         self, view: View, tilt_sigma_rad: float, side_px: int = _TYPICAL_SIDE_PX, *, whole: bool
     ) -> tuple[Alignment | None, float]:
-        described = self.describe(view, side_px, whole=whole)
+        described = self.describe(view, side_px, whole=whole, finest_m=0)
         if described is None:
             return None, 0
         flow = Flow.between(described, self._extractor.of_map(described.grid.padded(REACH)))
@@ -174,20 +176,8 @@ class Aligner:
         trust = weights * np.clip((strengths - 1.2) / 1.6, 0.05, 1.3)
         fit = resect(view, sigmas, pixels, centres_m + shifts_m, trust, cell_m / 2)
         agreeing = (fit.misses < 2.5) & (weights > 0)
-        inlier_count = np.count_nonzero(strengths[agreeing] > _CLEAR)
-        clear = int(np.count_nonzero(strengths[weights > 0] > _CLEAR))
-        agreement = float(weights[agreeing].sum() / weights.sum())
         moved_m = fit.view.pixel_to_level(pixels, fit.view.terrain.height_m(centres_m)) - centres_m
         moved_cells = np.average(np.linalg.norm(moved_m, axis=1), weights=weights) / cell_m
-        alignment = Alignment(
-            fit.view,
-            fit.covariance,
-            described,
-            flow,
-            view,
-            agreeing,
-            agreement,
-            int(inlier_count),
-            int(inlier_count) / max(clear, 1),
-        )
+        evidence = Evidence.of(described, flow, weights, agreeing, moved_m)
+        alignment = Alignment(fit.view, fit.covariance, described, flow, view, agreeing, evidence)
         return alignment, float(moved_cells)

@@ -92,7 +92,7 @@ class Templates:
         self._images = np.stack(images, axis=2)
         self._spectra: dict[tuple[int, int], Array] = {}
 
-    def guesses(self, windows: Windows, count: int) -> list[PoseHypothesis]:
+    def peaks(self, windows: Windows, count: int) -> list[PoseHypothesis]:
         """The best separate places, of those that lie at least `radius` inside their window."""
         shape = windows.shape
         if shape not in self._spectra:
@@ -104,11 +104,11 @@ class Templates:
         around = cv2.dilate(best, np.ones((2 * _PEAK_RADIUS + 1,) * 2, np.uint8)).reshape(
             best.shape
         )
-        peaks = (best == around) & (best > 1e-3)
-        guesses = []
-        for y, x, window in np.argwhere(peaks)[np.argsort(-best[peaks])[:count]]:
+        is_peak = (best == around) & (best > 1e-3)
+        peaks = []
+        for y, x, window in np.argwhere(is_peak)[np.argsort(-best[is_peak])[:count]]:
             place_m = windows.grids[window].pixel_to_world(np.array([x, y]) + self.radius + 0.5)
             turn, scale = self._poses[scores[y, x, :, window].argmax()]
             view = self._view.similarity_transformed(self.centre_m, place_m, turn, scale)
-            guesses.append(PoseHypothesis(view, float(best[y, x, window])))
-        return guesses
+            peaks.append(PoseHypothesis(view, float(best[y, x, window])))
+        return peaks

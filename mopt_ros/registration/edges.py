@@ -1,4 +1,4 @@
-"""A second witness for a doubtful match: do the edges of frame and map line up?
+"""Correlation of gradient orientations between frame and map, as a check on a doubtful match.
 
 It sees fine detail that the descriptor's cells blur, and owes nothing to training, so the two
 seldom make the same mistake.
@@ -13,17 +13,19 @@ from mopt_ros.core.arrays import Array, Image
 
 MARGIN_PX = 40
 _NEAR_PX, _FAR_PX = 4, 7
-# Wrong places that the descriptor favoured on the evaluation flights reached 3.9 and 1.12.
-_MIN_SIGMAS, _MIN_LEAD = 4.7, 1.25
 
 
-def edges_line_up(view: Image, map_image: Image) -> bool:
-    """Whether edges correlate best at no shift. `map_image` is padded by MARGIN_PX."""
+def edge_correlation(view: Image, map_image: Image) -> tuple[float, float]:
+    """The edges' correlation at no shift, and the best elsewhere, in sigmas over all shifts.
+
+    `map_image` is padded by MARGIN_PX.
+    """
     scores = cv2.matchTemplate(_directions(map_image), _directions(view), cv2.TM_CCORR)
     steps = np.abs(np.arange(len(scores)) - MARGIN_PX)
     shifts_px = np.maximum(steps, steps[:, None])
     here, elsewhere = scores[shifts_px <= _NEAR_PX].max(), scores[shifts_px > _FAR_PX].max()
-    return bool(here > max(_MIN_SIGMAS * scores.std(), _MIN_LEAD * elsewhere, 1e-3))
+    sigma = float(scores.std()) + 1e-3
+    return float(here) / sigma, float(elsewhere) / sigma
 
 
 def _directions(image: Image) -> Array:

@@ -1,4 +1,4 @@
-"""How far each part of a roughly placed frame still lies from its place on the map."""
+"""Block matching: a cost volume of each block of a rectified frame against shifts on the map."""
 
 from __future__ import annotations
 
@@ -23,8 +23,6 @@ _SIDE = BLOCK + 2 * REACH
 _BESIDE = np.argwhere(np.ones((3, 3))) - 1
 # The share of cells taken to show something that the map lacks. It caps what one cell can veto.
 _CHANGED = 0.3
-# True matches reach 0.76 of their peak that far away, where tall things smear them along the lean.
-_SLIDING = 0.85
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,12 +66,18 @@ class Flow:
         centres_m = self.cells.pixel_to_world((self.blocks + 0.5) * BLOCK)
         return centres_m, shifts * self.cells.resolution_m, flat.max(axis=1)
 
-    def slides(self) -> bool:
-        """Whether the whole frame fits about as well some cells away: on rows, or along a road."""
+    def votes_at(self, shifts_m: Array) -> Array:
+        """Each block's vote for its own one of (n, 2) shifts, which are cut to the reach."""
+        east, north = np.rint(shifts_m / self.cells.resolution_m).clip(-REACH, REACH).astype(int).T
+        votes: Array = self.votes[np.arange(len(self.votes)), REACH - north, REACH + east]
+        return votes
+
+    def second_peak(self) -> float:
+        """The best total vote some cells away, against the peak. Rows and roads bring it near 1."""
         total = cv2.blur(np.maximum(self.votes - 1, 0).sum(axis=0), (3, 3))
         total -= np.median(total)
         away = np.linalg.norm(SHIFTS - SHIFTS.reshape(-1, 2)[total.argmax()], axis=-1) > 3.5
-        return bool(total[away].max() > _SLIDING * total.max())
+        return float(total[away].max() / max(total.max(), 1e-6)) if total.max() > 0 else 1.0
 
 
 def _votes(blocks: Array, strip: Array) -> Array:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from threading import Event
 
 from tqdm import tqdm
@@ -13,8 +12,17 @@ from tqdm import tqdm
 from mopt_ros.errors import InputError, MapError
 from mopt_ros.files.flight import PROMPT_PARTS, FrameTable, frame_name, prompt_of
 from mopt_ros.files.table import Row
-from mopt_ros.locate import Frame, Locator, Prompt
+from mopt_ros.locate import (
+    Frame,
+    Locator,
+    Matched,
+    Prompt,
+    RegisteredFrame,
+    TelemetryCheck,
+    Unmatched,
+)
 from mopt_ros.replay.fix_table import FixTable, PromptedFrame
+from mopt_ros.replay.neighbours import Neighbours
 
 
 class Batch:
@@ -37,18 +45,37 @@ class Batch:
                 self.prompts[name][str(index)] = prompt
 
     def locate(self, locator: Locator, workers: int = 1) -> None:
-        """Answers each prompt from its own frame, which is read and registered once."""
-        stopped = Event()
+        """Answers each prompt from its own frame, which is registered once.
 
-        def answer_frame(name: str) -> None:
-            frame, register = self._read(name), cache(locator.register)
+        Frames that do not match are answered last, with what their neighbours' matches have shown
+        of the telemetry. So the results do not depend on the order of the work.
+        """
+        stopped = Event()
+        outcomes: dict[str, TelemetryCheck | Unmatched] = {}
+
+        def answer(name: str, frame: Frame, registered: RegisteredFrame) -> None:
             for key, prompt in self.prompts[name].items():
-                if frame is not None and not stopped.is_set():
+                if not stopped.is_set():
                     try:
-                        self.results.fixes[key] = locator.answer(frame, prompt, register).fix
+                        fix = locator.answer(frame, prompt, lambda _: registered).fix
+                        self.results.fixes[key] = fix
                     except (InputError, MapError) as error:
                         self.results.refuse([key], str(error))
-                progress.update()
+
+        def work(name: str) -> None:
+            try:
+                frame = self._frames.frame(name)
+                if isinstance(failure := outcomes.get(name), Unmatched):
+                    answer(name, frame, locator.reconsider(frame, failure, neighbours.of(name)))
+                else:
+                    match = (registered := locator.register(frame)).match
+                    outcomes[name] = match.check if isinstance(match, Matched) else match
+                    if isinstance(match, Unmatched):
+                        return
+                    answer(name, frame, registered)
+            except (InputError, MapError) as error:
+                self.results.refuse(self.prompts[name], str(error))
+            progress.update(len(self.prompts[name]))
 
         # Each worker takes its own stretch of the flight, or all would compute the descriptors of
         # the same part of the map at once.
@@ -58,7 +85,10 @@ class Batch:
         pool = ThreadPoolExecutor(workers)
         with tqdm(total=total, unit="prompt", mininterval=0.5) as progress:
             try:
-                list(pool.map(answer_frame, [name for _, name in order]))
+                list(pool.map(work, [name for _, name in order]))
+                if failed := [name for name, one in outcomes.items() if isinstance(one, Unmatched)]:
+                    neighbours = Neighbours(self._frames, list(self.prompts), outcomes)
+                    list(pool.map(work, failed))
             finally:
                 # After an interrupt, saving the fixes must not wait for a slow frame.
                 stopped.set()

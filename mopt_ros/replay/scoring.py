@@ -61,6 +61,7 @@ def score(fixes: Sequence[tuple[str, Fix]], truth: Mapping[str, Truth]) -> dict[
     """The figures that `docs/accuracy.md` defines. None stands for one that has no value."""
     errors_m = np.array([truth[name].error_m(fix) for name, fix in fixes])
     matched = np.array([fix.status is Status.MATCHED for _, fix in fixes], bool)
+    placed = np.isfinite(errors_m)
     radii_m = np.array([fix.position.radius95_m if fix.position else 0 for _, fix in fixes])
     overlaps = np.array([truth[name].overlap(fix) for name, fix in fixes if truth[name].bounds])
     samples: dict[str, tuple[Callable[[Array], float], Array]] = {
@@ -70,6 +71,8 @@ def score(fixes: Sequence[tuple[str, Fix]], truth: Mapping[str, Truth]) -> dict[
         "matched": (np.mean, matched),
         "wrong": (np.mean, errors_m[matched] > WRONG_M),
         "covered": (np.mean, (errors_m <= radii_m)[matched]),
+        "answered": (np.mean, placed),
+        "held": (np.mean, (errors_m <= radii_m)[placed]),
         "median_radius_m": (np.median, radii_m[matched]),
     }
     if overlaps.size:

@@ -14,16 +14,13 @@ from mopt_ros.track.odometry import Link
 
 @dataclass(frozen=True, eq=False)
 class Moment:
-    """`prior` is the view by this frame's own telemetry."""
+    """`prior` is the view by this frame's telemetry, less the faults that matches have shown."""
 
     time_s: float
     link: Link
+    camera: Camera
+    """As the frame reports it, which is what the link's rays are of."""
     prior: Prior
-
-    @property
-    def camera(self) -> Camera:
-        """The frame's."""
-        return self.prior.view.camera
 
     def pixel_in(self, other: Moment, pixel: Array) -> Array | None:
         """Where the other frame shows the ground at this frame's pixel; None across a break."""

@@ -66,6 +66,11 @@ class PoseFilter:
         other._corrections = self._corrections.copy()
         return other
 
+    def forget_corrections(self) -> None:
+        """For when the telemetry's faults have changed, and its errors with them."""
+        self._corrected = self._last_telemetry = None
+        self._corrections.clear()
+
     def matched(self, moment: Moment, match: Alignment) -> None:
         """Takes a frame's match, unless a later frame's is known."""
         if self._match and moment.time_s <= self._match.moment.time_s:
@@ -138,14 +143,18 @@ def _step(start: View, end: View) -> Array:
 
 def _by_motion(anchor: _Anchor, moment: Moment) -> Prior | None:
     """The pose that sees the anchor's ground where the chain of frames has moved it."""
-    if moment is anchor.moment:
+    if moment.link is anchor.moment.link:
         return anchor.prior
     homography = moment.link.homography_to(anchor.moment.link)
     if homography is None or anchor.plane is None:
         return None
     view, camera, (middle_m, normal) = anchor.prior.view, moment.camera, anchor.plane
     rays = camera.pixel_to_ray(_SPOTS * (camera.width, camera.height))
-    directions = rays @ (view.pose.enu_from_optical @ homography).T
+    # The chain is of the reported lens, which a match may have found to be zoomed.
+    zoom = view.camera.fx / anchor.moment.camera.fx
+    unzoom = np.diag([1 / zoom, 1 / zoom, 1])
+    directions = rays @ (view.pose.enu_from_optical @ unzoom @ homography).T
+    rays, camera = rays @ unzoom, camera.zoomed(zoom)
     reaches = (middle_m @ normal) / (directions @ normal)
     # A homography of determinant 1 keeps depths about as they are, so this leaves out the horizon.
     ground = (reaches > 0) & (reaches < 2 * MAX_MATCHED_PARALLAX * abs(middle_m @ normal))

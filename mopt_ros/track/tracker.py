@@ -6,19 +6,23 @@ import math
 import threading
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mopt_ros.core.arrays import Array
 from mopt_ros.geometry.pyramid import Pyramid
 from mopt_ros.locate import (
-    Alignment,
+    RECENT_CHECKS,
     Answer,
     Fix,
     Frame,
     Locator,
+    Matched,
+    Prior,
     Prompt,
     PropagatedPose,
     RegisteredFrame,
+    TelemetryCheck,
+    expected_prior,
 )
 from mopt_ros.track.moment import Moment, Shot
 from mopt_ros.track.odometry import MAX_GAP_S, Link, Odometry
@@ -61,6 +65,7 @@ class Tracker:
         self._locator = locator
         self._lock = threading.RLock()
         self._targets: dict[str, Target] = {}
+        self._checks: tuple[tuple[float, TelemetryCheck], ...] = ()
         self._forget_frames()
 
     def take(self, time_s: float, frame: Frame) -> TrackedFrame:
@@ -69,7 +74,7 @@ class Tracker:
         if self._moments and time_s < self._moments[-1].time_s:
             self._forget_frames()
         link = self._odometry.link(time_s, picture, frame.camera)
-        moment = Moment(time_s, link, self._locator.prior(frame))
+        moment = Moment(time_s, link, frame.camera, self._prior(time_s, frame))
         with self._lock:
             self._moments.append(moment)
             if not self._pictures or time_s - self._pictures[-1][0].time_s >= _KEPT_STEP_S:
@@ -88,7 +93,7 @@ class Tracker:
             odometry = Odometry()
             odometry.link(0, nearest[1], nearest[0].camera, start=nearest[0].link)
             link = odometry.link(0, picture, frame.camera)
-        moment = Moment(time_s, link or Link.alone(), self._locator.prior(frame))
+        moment = Moment(time_s, link or Link.alone(), frame.camera, self._prior(time_s, frame))
         return TrackedFrame(frame, moment)
 
     def see(self, seen: TrackedFrame) -> list[Update]:
@@ -102,7 +107,7 @@ class Tracker:
     def carry(self, seen: TrackedFrame) -> PropagatedPose | None:
         """The best view of a frame that is known without matching it."""
         with self._lock:
-            return self._navigator_for(seen.moment).carry(seen.moment)
+            return self._pose_filter_for(seen.moment).carry(seen.moment)
 
     def is_astray(self, seen: TrackedFrame) -> bool:
         """Whether no recent match says where the frame is, so that it is worth seeking far."""
@@ -115,10 +120,13 @@ class Tracker:
             propagated = self.carry(seen)
             if propagated and propagated.age_s is None and not seen.moment.prior.missing:
                 propagated = None  # It is this frame's own telemetry.
-            seen.registered = self._locator.register(seen.frame, propagated, thorough=thorough)
-            if isinstance(seen.registered.match, Alignment):
+            checks = self._checks_for(seen.moment.time_s)
+            seen.registered = self._locator.register(
+                seen.frame, propagated, thorough=thorough, checks=checks
+            )
+            if isinstance(seen.registered.match, Matched):
                 with self._lock:
-                    self._navigator_for(seen.moment).matched(seen.moment, seen.registered.match)
+                    self._take_match(seen, seen.registered.match)
         return seen.registered
 
     def standing(self, seen: TrackedFrame) -> list[tuple[Target, Array]]:
@@ -130,7 +138,7 @@ class Tracker:
 
     def improve(self, registered: RegisteredFrame, standing: list[tuple[Target, Array]]) -> None:
         """Places those objects anew in a registered frame, where that adds a view. Slow."""
-        by_match = isinstance(registered.match, Alignment)
+        by_match = isinstance(registered.match, Matched)
         view = registered.view
         for target, pixel in standing if view else ():
             with self._lock:
@@ -194,21 +202,42 @@ class Tracker:
         with self._lock:
             return [target.best() for target in self._targets.values()]
 
+    @property
+    def telemetry_faults(self) -> str:
+        """The telemetry's false values by the latest match, in words. It never waits."""
+        checks = self._checks
+        return checks[-1][1].remark if checks else ""
+
+    def _take_match(self, seen: TrackedFrame, match: Matched) -> None:
+        time_s, pose_filter = seen.moment.time_s, self._pose_filter_for(seen.moment)
+        if self._checks and self._checks[-1][1].faults != match.check.faults:
+            pose_filter.forget_corrections()
+        self._checks = (*self._checks, (time_s, match.check))[-RECENT_CHECKS:]
+        # The filter learns only what is left after the false values have been corrected.
+        moment = replace(seen.moment, prior=self._prior(time_s, seen.frame))
+        pose_filter.matched(moment, match.alignment)
+
+    def _checks_for(self, time_s: float) -> list[tuple[float, TelemetryCheck]]:
+        return [(abs(time_s - checked_s), check) for checked_s, check in reversed(self._checks)]
+
+    def _prior(self, time_s: float, frame: Frame) -> Prior:
+        return expected_prior(self._locator.prior(frame), self._checks_for(time_s))
+
     def _forget_frames(self) -> None:
         with self._lock:
-            self._odometry, self._navigator = Odometry(), PoseFilter(self._locator.map_covariance)
+            self._odometry, self._pose_filter = Odometry(), PoseFilter(self._locator.map_covariance)
             self._seen_s = -math.inf
             self._moments: deque[Moment] = deque(maxlen=_MAX_KEPT)
             self._pictures: deque[tuple[Moment, Pyramid]] = deque()
 
-    def _navigator_for(self, moment: Moment) -> PoseFilter:
+    def _pose_filter_for(self, moment: Moment) -> PoseFilter:
         """A frame that is linked to no recent one, as before a jump in time, steers nothing."""
         if any(one.link.chain == moment.link.chain for one in reversed(self._moments)):
-            return self._navigator
-        return self._navigator.copy()
+            return self._pose_filter
+        return self._pose_filter.copy()
 
     def _shot(self, moment: Moment, picture: Pyramid) -> Shot | None:
-        propagated = self._navigator.carry(moment)
+        propagated = self._pose_filter.carry(moment)
         return Shot(moment, picture, propagated) if propagated else None
 
     def _target(self, first: Update, answer: Answer, seen: TrackedFrame) -> Target | None:

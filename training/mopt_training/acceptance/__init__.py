@@ -1,0 +1,1 @@
+"""Fits the model that accepts alignments, on generated flights with known poses."""
