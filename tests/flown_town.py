@@ -15,7 +15,7 @@ class Shot:
     rendering: Rendering
     frame: Frame
 
-    def told(self, **changes):
+    def with_telemetry(self, **changes):
         """The frame with other telemetry."""
         return replace(self.frame, telemetry=replace(self.frame.telemetry, **changes))
 

@@ -145,15 +145,15 @@ def test_words_for_many_things_are_ambiguous(flown, locator):
 @pytest.mark.parametrize(
     "spoil",
     [
-        lambda told: {"yaw_deg": (told.yaw_deg + 40) % 360},
-        lambda told: {"lat": told.lat + 0.0009},
-        lambda told: {"height_m": told.height_m / 2},
-        lambda told: {"height_m": told.height_m * 1.5},
-        lambda told: {"height_m": None},
-        lambda told: {"yaw_deg": None},
-        lambda told: {"pitch_deg": None},
-        lambda told: {"lat": None},
-        lambda told: {"lat": 0, "lon": 0, "yaw_deg": math.nan, "height_m": None},
+        lambda reported: {"yaw_deg": (reported.yaw_deg + 40) % 360},
+        lambda reported: {"lat": reported.lat + 0.0009},
+        lambda reported: {"height_m": reported.height_m / 2},
+        lambda reported: {"height_m": reported.height_m * 1.5},
+        lambda reported: {"height_m": None},
+        lambda reported: {"yaw_deg": None},
+        lambda reported: {"pitch_deg": None},
+        lambda reported: {"lat": None},
+        lambda reported: {"lat": 0, "lon": 0, "yaw_deg": math.nan, "height_m": None},
     ],
     ids=[
         "compass",
@@ -170,13 +170,15 @@ def test_words_for_many_things_are_ambiguous(flown, locator):
 @pytest.mark.parametrize("pitch_deg", [-90, -50])
 def test_poor_telemetry_is_corrected(flown, locator, spoil, pitch_deg):
     shot = flown.shot(5, pitch_deg)
-    fix = locator.locate(shot.told(**spoil(shot.frame.telemetry)), CLICK)
+    fix = locator.locate(shot.with_telemetry(**spoil(shot.frame.telemetry)), CLICK)
     assert_matched(fix, shot.truth_at(PIXEL), 3)
 
 
 def test_the_camera_gets_its_own_position(flown, locator):
     shot = flown.shot(5, -50)
-    camera = locator.locate(shot.told(lat=shot.frame.telemetry.lat + 0.0002), CLICK).camera
+    camera = locator.locate(
+        shot.with_telemetry(lat=shot.frame.telemetry.lat + 0.0002), CLICK
+    ).camera
     true = exact(shot)
     assert distance_m(camera.lat, camera.lon, true.lat, true.lon) < min(5, camera.radius95_m)
 
@@ -193,14 +195,14 @@ def test_the_horizon_may_be_in_view_and_the_sky_has_no_position(flown, locator):
 
 def test_a_view_off_the_map_is_a_ray_cast_that_says_so(flown, locator):
     shot = flown.shot()
-    fix = locator.locate(shot.told(lat=shot.frame.telemetry.lat + 0.1), CLICK)
+    fix = locator.locate(shot.with_telemetry(lat=shot.frame.telemetry.lat + 0.1), CLICK)
     assert (fix.status, fix.reason) == (Status.TELEMETRY, "the view is off the map")
     truth = shot.truth_at(PIXEL)
     assert replace(truth, lat=truth.lat + 0.1).error_m(fix) < fix.position.radius95_m
 
 
 def test_a_ray_cast_is_less_sure_farther_away(flown, locator):
-    frame = flown.shot(0, -40).told(lat=10, lon=10)
+    frame = flown.shot(0, -40).with_telemetry(lat=10, lon=10)
     radii = [
         locator.locate(frame, Prompt(point=(640, y))).position.radius95_m for y in (700, 360, 20)
     ]
@@ -208,7 +210,7 @@ def test_a_ray_cast_is_less_sure_farther_away(flown, locator):
 
 
 def test_missing_telemetry_is_never_guessed_for_a_ray_cast(flown, locator):
-    fix = locator.locate(flown.shot().told(lat=10, lon=10, yaw_deg=None), CLICK)
+    fix = locator.locate(flown.shot().with_telemetry(lat=10, lon=10, yaw_deg=None), CLICK)
     assert (fix.status, fix.position) == (Status.NONE, None)
     assert "heading" in fix.reason
 
@@ -241,7 +243,7 @@ def test_another_town_is_not_matched(locator, tmp_path, seed):
     for time_s, pitch_deg in ((0, -90), (30, -45)):
         shot = other.shot(time_s, pitch_deg)
         assert locator.locate(shot.frame, CLICK).status is Status.TELEMETRY
-        assert locator.locate(shot.told(lat=None), CLICK).status is Status.NONE
+        assert locator.locate(shot.with_telemetry(lat=None), CLICK).status is Status.NONE
 
 
 @pytest.mark.parametrize("period_px", [50, 110])
@@ -286,9 +288,9 @@ def test_a_poor_map_does_not_spoil_an_rtk_pose(flown, engines, tmp_path):
     locator = Locator(satellite_map, Dem(tmp_path / "dem.tif"), engines)
     shot = flown.shot()
     pixel = (640, 360)
-    told = replace(exact(shot), altitude_m=520 + shot.rendering.pose.position_m[2])
+    reported = replace(exact(shot), altitude_m=520 + shot.rendering.pose.position_m[2])
     rtk = replace(
-        told,
+        reported,
         position_accuracy_m=0.05,
         height_accuracy_m=0.1,
         yaw_accuracy_deg=0.5,
@@ -296,7 +298,7 @@ def test_a_poor_map_does_not_spoil_an_rtk_pose(flown, engines, tmp_path):
     )
     plain, exactly = (
         locator.locate(replace(shot.frame, telemetry=one), Prompt(point=pixel))
-        for one in (told, rtk)
+        for one in (reported, rtk)
     )
     assert shot.truth_at(pixel).error_m(plain) == pytest.approx(8, abs=1.5)
     assert_matched(exactly, shot.truth_at(pixel), 0.7)
@@ -310,16 +312,16 @@ def test_a_large_map_needs_its_own_index(flown, engines, tmp_path, monkeypatch):
     monkeypatch.setattr(registrar, "INDEXED_ON_FIRST_USE_KM2", 0.01)
     shot = flown.shot(5)
     locator = Locator(SatelliteMap(flown.map_path), None, engines)
-    assert "mopt index" in locator.locate(shot.told(lat=None), CLICK).reason
+    assert "mopt index" in locator.locate(shot.with_telemetry(lat=None), CLICK).reason
     path = locator.index_map()
-    assert_matched(locator.locate(shot.told(lat=None), CLICK), shot.truth_at(PIXEL), 3)
+    assert_matched(locator.locate(shot.with_telemetry(lat=None), CLICK), shot.truth_at(PIXEL), 3)
 
     newer = Locator(
         changed_map(flown, tmp_path / "newer.tif", lambda bands: bands // 2), None, engines
     )
-    assert "mopt index" in newer.locate(shot.told(lat=None), CLICK).reason
+    assert "mopt index" in newer.locate(shot.with_telemetry(lat=None), CLICK).reason
     path.write_bytes(path.read_bytes()[:5000])
-    assert "mopt index" in locator.locate(shot.told(lat=None), CLICK).reason
+    assert "mopt index" in locator.locate(shot.with_telemetry(lat=None), CLICK).reason
 
 
 @pytest.mark.parametrize(

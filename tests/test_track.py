@@ -190,7 +190,7 @@ def test_a_telemetry_fix_becomes_matched_when_a_later_frame_matches(orbit, locat
     _, prompt, truth = orbit.central("car")
     tracker, updates = Tracker(locator), []
     with monkeypatch.context() as patch:
-        patch.setattr("mopt_ros.registration.registrar.confirmed", lambda *_: None)
+        patch.setattr("mopt_ros.registration.registrar.Registrar.rounds", lambda *_: ())
         seen = tracker.take(0, orbit.frame(0))
         tracker.follow(tracker.start("car", seen, prompt), updates.append)
     for time_s in (0.5, 1):

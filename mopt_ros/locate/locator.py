@@ -45,9 +45,9 @@ class Locator:
         _check_accuracy(map_accuracy_m)
         self.map, self.dem, self.engines = satellite_map, dem, engines
         self.map_covariance = isotropic_covariance(map_accuracy_m)
-        self._registrar = satellite_map and Registrar(
-            engines, satellite_map, dem, self.map_covariance
-        )
+        self._registrar: Registrar | None = None
+        if satellite_map:
+            self._registrar = Registrar(engines, satellite_map, dem, self.map_covariance)
         self._words = TextGrounder(engines)
         self._registered = lru_cache(maxsize=2)(self.register)
         self._priors: WeakKeyDictionary[Frame, Prior] = WeakKeyDictionary()

@@ -66,14 +66,14 @@ class RegisteredFrame:
         return replace(answer, fix=answer.fix.remarked(check.remark))
 
     def _place_unmatched(self, failure: Unmatched, prompt: Prompt, text: Array | None) -> Answer:
+        reason = "; ".join(filter(None, (failure.reason, failure.expected.remark)))
         if self.propagated:
             prior = self.propagated.prior
             if prior.fault_odds:  # It rests on the telemetry that the failure has put in doubt.
                 prior = failure.updated(prior)
             if _radius_m(prior, prompt) < _radius_m(failure.prior, prompt):
-                reason = f"{failure.reason}; {self.propagated.remark}"
-                return self._cast(prompt, text, prior, reason)
-        return self._cast(prompt, text, failure.prior, failure.reason)
+                return self._cast(prompt, text, prior, f"{reason}; {self.propagated.remark}")
+        return self._cast(prompt, text, failure.prior, reason)
 
     def _cast(self, prompt: Prompt, text: Array | None, prior: Prior, reason: str) -> Answer:
         if prior.missing:

@@ -41,21 +41,26 @@ class Acceptance:
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise BundleError(f"cannot read {path} ({error}): reinstall the package") from error
 
-    def log_odds(self, evidence: Evidence, log_prior: float, rivals: Iterable[Evidence]) -> float:
+    def log_odds(
+        self, evidence: Evidence, log_prior: float, rivals: Iterable[Evidence], track_record: float
+    ) -> float:
         """That the alignment is right, against that none is."""
         weights = self.blocks if evidence.edge_peak is None else self.edges
-        return _weighed(terms(evidence, log_prior, rivals), weights)
+        return _weighed(terms(evidence, log_prior, rivals, track_record), weights)
 
     def matchability(self, evidence: Evidence) -> float:
         """The chance that a frame with such blocks would match at its true place."""
         return 1 / (1 + math.exp(-_weighed(frame_terms(evidence), self.matchable)))
 
 
-def terms(evidence: Evidence, log_prior: float, rivals: Iterable[Evidence]) -> dict[str, float]:
+def terms(
+    evidence: Evidence, log_prior: float, rivals: Iterable[Evidence], track_record: float
+) -> dict[str, float]:
     """The model's inputs. Counts enter as logarithms, since neighbours are not independent."""
     rival_count = max((one.inlier_count for one in rivals), default=0)
     found = frame_terms(evidence) | {
         "log_prior": log_prior,
+        "track_record": track_record,
         "inliers": math.log1p(evidence.inlier_count),
         "many_inliers": math.sqrt(evidence.inlier_count),
         "outliers": math.log1p(evidence.distinctive_count - evidence.inlier_count),

@@ -34,6 +34,8 @@ _MIN_BLOCKS = 12
 _PASSES = 3
 # With this much agreement, a view that has moved fewer cells gains nothing from another pass.
 _PLAIN, _SETTLED_CELLS = 0.5, 3
+SAME_PLACE_M = 6.0
+"""Alignments that lie closer than this, as on a roof and on the ground, are of one place."""
 _HOPELESS = 0.1
 # The finest matching, in the map's pixels. The search keeps to the descriptor's own range.
 _FINEST_MAP_PIXELS, _FINEST_SEARCH_M = 0.5, 0.3
@@ -62,7 +64,7 @@ class Alignment:
         others_m = other.view.pixel_to_level(pixels, other.view.terrain.height_m(places_m))
         others_m = self.view.frame.adopted(others_m, other.view.frame)
         gap_m = np.median(np.linalg.norm(others_m - places_m[:, :2], axis=1))
-        return bool(gap_m > 3 * self.flow.cells.resolution_m)
+        return bool(gap_m > max(3 * self.flow.cells.resolution_m, SAME_PLACE_M))
 
 
 def _resolution_for(points_m: Array, map_resolution_m: float, side_px: int) -> float:
@@ -135,7 +137,9 @@ class Aligner:
 
     def with_edges(self, alignment: Alignment) -> Alignment:
         """The alignment with the correlation of the pictures' edges added to its evidence."""
-        grid = alignment.flow.cells.refined(STRIDE)
+        cells = alignment.flow.cells
+        # An enlarged map has no edges at the finest scale.
+        grid = cells.refined(STRIDE if cells.resolution_m > 3 * _FINEST_SEARCH_M else STRIDE // 2)
         here, elsewhere = edge_correlation(
             self._rectifier.onto(alignment.view, grid), self._map.read(grid.padded(MARGIN_PX))
         )

@@ -49,6 +49,10 @@ class Prior:
     fault_odds: Mapping[Value, float] = field(default_factory=dict)
     """The odds that each value is false."""
     alternatives: tuple[Alternative, ...] = ()
+    remark: str = ""
+    """The false values that other frames have shown, and that have been corrected."""
+    track_record: float = 0
+    """From 0 to 1: how far other frames' matches show that the flight is on this map."""
 
     @property
     def sigmas(self) -> Array:

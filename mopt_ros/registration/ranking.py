@@ -41,8 +41,10 @@ class Ranking:
     """One frame's alignments, likeliest first."""
 
     def __init__(
-        self, aligner: Aligner, acceptance: Acceptance, log_prior: Callable[[Alignment], float]
-    ) -> None:
+        self, aligner: Aligner, acceptance: Acceptance, log_prior: Callable[[Alignment], float],
+        track_record: float,
+    ) -> None:  # fmt: skip
+        self._track_record = track_record
         self.places: list[ScoredAlignment] = []
         self._aligner, self._acceptance, self._log_prior = aligner, acceptance, log_prior
 
@@ -70,7 +72,9 @@ class Ranking:
             self._rank([(self._with_edges(place), place.log_prior) for place in self.places])
 
     def _merit(self, found: tuple[Alignment, float]) -> float:
-        return self._acceptance.log_odds(replace(found[0].evidence, edge_peak=None), found[1], ())
+        return self._acceptance.log_odds(
+            replace(found[0].evidence, edge_peak=None), found[1], (), 0
+        )
 
     def _with_edges(self, place: ScoredAlignment) -> Alignment:
         is_measured = place.alignment.evidence.edge_peak is not None
@@ -82,6 +86,8 @@ class Ranking:
         places = []
         for alignment, log_prior in found:
             rivals = (other.evidence for other, _ in found if other is not alignment)
-            log_odds = self._acceptance.log_odds(alignment.evidence, log_prior, rivals)
+            log_odds = self._acceptance.log_odds(
+                alignment.evidence, log_prior, rivals, self._track_record
+            )
             places.append(ScoredAlignment(alignment, log_prior, log_odds))
         self.places = sorted(places, key=lambda place: -place.log_odds)

@@ -25,7 +25,7 @@ from mopt_ros.registration.alignment import Aligner, Alignment
 from mopt_ros.registration.descriptors import FeatureExtractor
 from mopt_ros.registration.index import MapIndex
 from mopt_ros.registration.prior import Alternative, Prior, PropagatedPose
-from mopt_ros.registration.ranking import Ranking
+from mopt_ros.registration.ranking import THRESHOLDS, Ranking
 from mopt_ros.registration.residuals import Residuals, pose_masses
 from mopt_ros.registration.search import Search
 from mopt_ros.registration.telemetry_check import TelemetryCheck
@@ -89,22 +89,29 @@ class Registrar:
         priors = [*([propagated.prior] if propagated else []), expected, reported]
         is_close = bool(propagated and propagated.is_close)
         aligner = Aligner(self.extractor, rectifier, self._map)
-        ranking = Ranking(aligner, self.acceptance, partial(self.log_prior, set(priors)))
+        ranking = Ranking(
+            aligner, self.acceptance, partial(self.log_prior, set(priors)), expected.track_record
+        )
         for views, tilt_rad in self.rounds(aligner, priors, is_close, thorough):
             ranking.add(views, tilt_rad)
             if found := ranking.winner:
-                check = TelemetryCheck(reported, found.view, self._faults(reported, found))
-                return Matched(aligner.refined(found, tilt_rad), check)
+                return self._matched(aligner, found, reported, tilt_rad)
         return self._unmatched(expected, ranking, thorough)
 
     def reconsider(
         self, rectifier: Rectifier, reported: Prior, expected: Prior, failure: Unmatched
     ) -> Matched | Unmatched:
         """A thorough search's failure again, now that other frames have corrected the prior."""
-        if _is_near(expected.view, reported.view):
-            return replace(failure, expected=expected)
-        outcome = self.register(rectifier, reported, expected, None, thorough=False)
-        return outcome if isinstance(outcome, Matched) else replace(outcome, was_thorough=True)
+        if not _is_near(expected.view, reported.view):
+            found = self.register(rectifier, reported, expected, None, thorough=False)
+            return found if isinstance(found, Matched) else replace(found, was_thorough=True)
+        gain = math.exp(self.acceptance.edges["track_record"] * expected.track_record)
+        places = tuple(replace(place, odds=place.odds * gain) for place in failure.places)
+        if places and places[0].odds > THRESHOLDS.accept * (1 + sum(one.odds for one in places)):
+            aligner, tilt_rad = Aligner(self.extractor, rectifier, self._map), _tilt_rad(expected)
+            if alignment := aligner.align(places[0].view, tilt_rad):
+                return self._matched(aligner, alignment, reported, tilt_rad)
+        return replace(failure, expected=expected, places=places)
 
     def rounds(
         self, aligner: Aligner, priors: Sequence[Prior], is_close: bool, thorough: bool
@@ -140,16 +147,18 @@ class Registrar:
             for prior in (one, *(replace(one, view=other.view) for other in one.alternatives))
         )
 
-    def _faults(self, reported: Prior, alignment: Alignment) -> frozenset[Value]:
+    def _matched(
+        self, aligner: Aligner, alignment: Alignment, reported: Prior, tilt_rad: float
+    ) -> Matched:
         masses = self._masses(reported, alignment).items()
-        false = {value for value, (sound, false) in masses if false > sound}
-        return frozenset(false - set(reported.missing))
+        faults = {value for value, (sound, false) in masses if false > sound} - {*reported.missing}
+        check = TelemetryCheck(reported, alignment.view, frozenset(faults))
+        return Matched(aligner.refined(alignment, tilt_rad), check)
 
     def _masses(self, prior: Prior, alignment: Alignment) -> dict[Value, tuple[float, float]]:
         covariance = alignment.covariance.copy()
         covariance[:2, :2] += self._map_covariance
-        cell_m = 3 * alignment.evidence.cell_m
-        return pose_masses(prior, alignment.view, covariance, cell_m, self.index.area_km2 * 1e6)
+        return pose_masses(prior, alignment.view, covariance, self.index.area_km2 * 1e6)
 
     def _open_index(self, is_needed: bool) -> MapIndex | None:
         """A frame that has a position is not refused for an index that cannot be written."""
@@ -171,7 +180,9 @@ class Registrar:
             self.acceptance.matchability(places[0].alignment.evidence) if places else 0,
             mapped,
             tuple(
-                Alternative(one.alignment.view, math.exp(one.log_odds), "it may lie elsewhere")
+                Alternative(
+                    one.alignment.view, math.exp(one.log_odds), "the frame may lie elsewhere"
+                )
                 for one in places
             ),
         )

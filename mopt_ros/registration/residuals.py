@@ -9,6 +9,7 @@ import numpy as np
 
 from mopt_ros.core.arrays import Array
 from mopt_ros.geometry.view import View
+from mopt_ros.registration.alignment import SAME_PLACE_M
 from mopt_ros.registration.prior import Prior, consumer_sigmas
 from mopt_ros.registration.telemetry_model import MODEL, Value
 
@@ -50,11 +51,11 @@ class Residuals:
 
 
 def pose_masses(
-    prior: Prior, fitted: View, covariance: Array, cell_m: float, map_area_m2: float
+    prior: Prior, fitted: View, covariance: Array, map_area_m2: float
 ) -> dict[Value, tuple[float, float]]:
     """For each value, the prior's probability of the fitted one: with it sound, and with it false.
 
-    `covariance` is of the fit and the map. Places less than `cell_m` apart count as one.
+    `covariance` is of the fit and the map.
     """
     found = Residuals.between(prior.view, fitted)
     # Acceptance was fitted with a consumer drone's errors, and is not trusted with smaller ones.
@@ -62,7 +63,7 @@ def pose_masses(
     tilt_variance = (spread[3, 3] + spread[4, 4]) / 2
     height_gap_m = np.array([found.height_m - found.reported_height_m])
     sound = {
-        Value.POSITION: _student(found.shift_m, spread[:2, :2]) * cell_m**2,
+        Value.POSITION: _student(found.shift_m, spread[:2, :2]) * SAME_PLACE_M**2,
         Value.HEADING: _student(np.array([found.turn_rad]), spread[5:6, 5:6]) * _TURN_CELL_RAD,
         Value.HEIGHT: _student(height_gap_m, spread[2:3, 2:3]) * found.height_m * _SCALE_CELL,
         Value.PITCH: _student(np.array([found.tilt_rad / math.sqrt(tilt_variance), 0]), np.eye(2))
@@ -77,7 +78,7 @@ def pose_masses(
     anywhere = 1 / map_area_m2
     lowest, highest = MODEL.false_heights
     false = {
-        Value.POSITION: cell_m**2
+        Value.POSITION: SAME_PLACE_M**2
         * (anywhere if Value.POSITION in prior.missing else (nearby + anywhere) / 2),
         Value.HEADING: _TURN_CELL_RAD / math.tau,
         Value.HEIGHT: _SCALE_CELL / math.log(highest / lowest),

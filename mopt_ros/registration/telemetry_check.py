@@ -31,6 +31,8 @@ class TelemetryCheck:
     @property
     def remark(self) -> str:
         """Names each false value; empty if there is none."""
+        if not self.faults:
+            return ""
         found = Residuals.between(self.reported.view, self.fitted)
         heights = f"{found.reported_height_m:.0f} m, where the map gives {found.height_m:.0f} m"
         turn_deg = abs(math.degrees(found.turn_rad))
@@ -121,8 +123,13 @@ def expected_prior(prior: Prior, checks: Sequence[tuple[float, TelemetryCheck]])
         is_unproven = value is Value.ZOOM or value in {*nearest.faults, *nearest.reported.missing}
         share = 1 if is_unproven else max(faded, MODEL.false_if_borne_out)
         fault_odds[value] = odds * share + unsteady / len(Value)
+    record = sum(math.exp(-gap / MODEL.fault_memory_s) for gap, _ in checks) / RECENT_CHECKS
     return replace(
-        corrected, fault_odds=fault_odds, alternatives=(*corrected.alternatives, *alternatives)
+        corrected,
+        remark=nearest.remark and f"other frames show that {nearest.remark}",
+        track_record=record,
+        fault_odds=fault_odds,
+        alternatives=(*corrected.alternatives, *alternatives),
     )
 
 

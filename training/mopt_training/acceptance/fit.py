@@ -19,13 +19,14 @@ _UP, _DOWN, _FREE = (0, None), (None, 0), (None, None)
 Bounds = Mapping[str, tuple[int | None, int | None]]
 # Signs are fixed where reason gives them, so that the model holds beyond the data.
 _BLOCKS: Bounds = {
-    "constant": _FREE, "log_prior": _UP, "blocks": _FREE, "rival": _DOWN,
+    "constant": _FREE, "log_prior": _UP, "blocks": _FREE, "rival": _DOWN, "track_record": _UP,
     "inliers": _UP, "outliers": _DOWN, "agreement": _UP, "gain": _UP, "peaks": _DOWN,
     "many_inliers": _UP, "mean_vote": _UP, "width": _UP, "second_peak": _DOWN,
 }  # fmt: skip
 _EDGES: Bounds = {**_BLOCKS, "edge_peak": _UP, "edge_lead": _UP, "edge_repeat": _DOWN}
 _MATCHABLE: Bounds = {"constant": _FREE, "blocks": _UP, "variety": _UP, "cell": _FREE}
 _RIDGE = 0.02
+_OFF_THE_MAP = 10
 
 Choice = tuple[list[dict[str, float]], int]
 """The terms of some options, and the right one: counted from 1, or 0 for none of them."""
@@ -33,12 +34,16 @@ Choice = tuple[list[dict[str, float]], int]
 
 def fit_acceptance(trials: Sequence[Trial]) -> Acceptance:
     """The model that best tells each trial's right alignment, or that it has none."""
-    choices = [_choice(trial) for trial in trials if trial.alignments]
+    trials = [trial for trial in trials if trial.alignments]
+    # Once other frames have matched, few are of ground that the map does not show.
+    in_flight = [trial for trial in trials if trial.kind == "sound"]
+    in_flight += [trial for trial in trials if trial.kind == "elsewhere"][::_OFF_THE_MAP]
+    choices = [_choice(trial, 0) for trial in trials] + [_choice(trial, 1) for trial in in_flight]
     model = Acceptance(_fit(choices, _BLOCKS), _fit(choices, _EDGES), {})
     sound = [
         ([frame_terms(trial.alignments[0].evidence)], int(accepted(model, trial) is not None))
         for trial in trials
-        if trial.kind == "sound" and trial.alignments
+        if trial.kind == "sound"
     ]
     return replace(model, matchable=_fit(sound, _MATCHABLE))
 
@@ -47,7 +52,7 @@ def accepted(model: Acceptance, trial: Trial) -> Labelled | None:
     """The alignment that the model accepts, taking the trial's rounds in turn."""
     for last in sorted({one.round for one in trial.alignments}):
         found = _separate([one for one in trial.alignments if one.round <= last])
-        scores = np.array([model.log_odds(*_inputs(one, found)) for one in found])
+        scores = np.array([model.log_odds(*_inputs(one, found), 0) for one in found])
         if scores.max() - logsumexp([0, *scores]) > np.log(THRESHOLDS.accept):
             return found[int(scores.argmax())]
     return None
@@ -63,9 +68,9 @@ def _inputs(one: Labelled, found: Sequence[Labelled]) -> tuple[Evidence, float, 
     return one.evidence, one.log_prior, [other.evidence for other in found if other is not one]
 
 
-def _choice(trial: Trial) -> Choice:
+def _choice(trial: Trial, track_record: float) -> Choice:
     found = _separate(trial.alignments)
-    return [terms(*_inputs(one, found)) for one in found], int(found[0].is_right)
+    return [terms(*_inputs(one, found), track_record) for one in found], int(found[0].is_right)
 
 
 def _fit(choices: Sequence[Choice], bounds: Bounds) -> dict[str, float]:

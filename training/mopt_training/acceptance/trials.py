@@ -22,7 +22,7 @@ from mopt_ros.geometry.terrain import Terrain
 from mopt_ros.geometry.uncertainty import isotropic_covariance
 from mopt_ros.geometry.view import View
 from mopt_ros.maps.satellite import SatelliteMap
-from mopt_ros.registration.alignment import Aligner, Alignment
+from mopt_ros.registration.alignment import SAME_PLACE_M, Aligner, Alignment
 from mopt_ros.registration.evidence import Evidence
 from mopt_ros.registration.prior import prior_from_telemetry
 from mopt_ros.registration.registrar import Registrar
@@ -35,7 +35,7 @@ _KINDS = {
     "height": 0.03, "pitch": 0.02, "zoom": 0.02, "no position": 0.04, "no heading": 0.02,
 }  # fmt: skip
 # Between these errors an alignment is neither right nor wrong, and is left out.
-_RIGHT_M, _WRONG_M = 6.0, 12.0
+_RIGHT_M, _WRONG_M = SAME_PLACE_M, 2 * SAME_PLACE_M
 
 
 @dataclass(frozen=True)

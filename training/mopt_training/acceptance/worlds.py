@@ -22,6 +22,11 @@ from mopt_training.data.imagery import TILE_PX, Place
 
 FRAME = LocalFrame(48.3, 11.4)
 _TILES = 6
+# Towns that the descriptor was not trained on.
+_FIRST_SEED = 5000
+# Tiles of one mosaic overlap their next rows, so this many between two worlds are left out.
+_APART = 12
+_FEATHER_PX = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +48,19 @@ class World:
             file.write(self.map_image.transpose(2, 0, 1))
 
 
-def town_world(rng: Generator, seed: int, plain: Sequence[Place]) -> World:
+def world_pair(rng: Generator, number: int, places: Sequence[Place]) -> tuple[World, World]:
+    """Two worlds that are alike and share no ground. Every third pair is of generated towns."""
+    plain = sorted(places, key=lambda place: place.busyness)[: 1 + len(places) // 5]
+    if number % 3 == 2:
+        first, second = (_town_world(rng, _FIRST_SEED + 2 * number + one, plain) for one in (0, 1))
+        return first, second
+    # Neighbours in the list are of one city or class, and so are easily mistaken for each other.
+    start, count = int(rng.integers(len(places))), _TILES**2
+    chosen = [places[(start + step) % len(places)] for step in range(2 * count + _APART)]
+    return _imagery_world(rng, chosen[:count], plain), _imagery_world(rng, chosen[-count:], plain)
+
+
+def _town_world(rng: Generator, seed: int, plain: Sequence[Place]) -> World:
     """A generated town, on whose map some ground has changed."""
     town, resolution_m = Town.generate(seed), rng.uniform(0.25, 0.7)
     image, renderer = map_image(town, resolution_m), Renderer(town)
@@ -55,17 +72,12 @@ def town_world(rng: Generator, seed: int, plain: Sequence[Place]) -> World:
     return World("town", town.size_m, image, lambda *view: renderer.render(*view).image)
 
 
-def imagery_world(rng: Generator, places: Sequence[Place], plain: Sequence[Place]) -> World:
+def _imagery_world(rng: Generator, chosen: Sequence[Place], plain: Sequence[Place]) -> World:
     """A mosaic of real tiles, on two dates where they have them. Some mosaics repeat in rows."""
-    start = int(rng.integers(len(places)))
-    # Neighbours in the list are of one city or class, and so are easily mistaken for each other.
-    chosen = [places[(start + step) % len(places)] for step in range(_TILES**2)]
-    period_px = int(rng.integers(25, 110)) if rng.random() < 0.12 else None
+    period_px = int(rng.integers(25, 110)) if rng.random() < 0.15 else None
     pairs = [_two_days(rng, place, plain) for place in chosen]
-    ground, image = (
-        np.vstack([np.hstack([pair[day] for pair in pairs[row::_TILES]]) for row in range(_TILES)])
-        for day in (0, 1)
-    )
+    offsets = rng.integers(TILE_PX, size=_TILES).tolist()
+    ground, image = (_mosaic(tiles, offsets) for tiles in zip(*pairs, strict=True))
     if period_px:
         ground, image = (one[:, np.arange(len(one)) % period_px] for one in (ground, image))
     size_m = len(ground) * rng.uniform(0.25, 0.6)
@@ -87,6 +99,19 @@ def imagery_world(rng: Generator, places: Sequence[Place], plain: Sequence[Place
 
     image = augment.degrade(rng, augment.relight(rng, np.ascontiguousarray(image), 0.7), 2.0)
     return World("rows" if period_px else "imagery", size_m, image, render)
+
+
+def _mosaic(tiles: Sequence[Image], offsets: Sequence[int]) -> Image:
+    """Rows of tiles, staggered and feathered, since a grid of seams would match any other."""
+    step = TILE_PX - _FEATHER_PX
+    side, at = _TILES * step, np.arange(TILE_PX)
+    ramp = (np.minimum(at + 0.5, TILE_PX - at - 0.5) / _FEATHER_PX).clip(max=1)
+    total = np.zeros((side, side, 3), np.float32)
+    for (row, column), tile in zip(np.ndindex(_TILES, _TILES), tiles, strict=True):
+        where = np.ix_((at + row * step) % side, (at + column * step + offsets[row]) % side)
+        total[where] += tile * np.outer(ramp, ramp)[..., None]
+    mosaic: Image = total.round().clip(1, 255).astype(np.uint8)
+    return mosaic
 
 
 def _two_days(rng: Generator, place: Place, plain: Sequence[Place]) -> tuple[Image, Image]:
