@@ -108,3 +108,8 @@ def test_exiftools_table_finds_photos_in_their_folder(tmp_path):
     save_photo(tmp_path / "DCIM/a.jpg", np.zeros((64, 96, 3), np.uint8), {}, GIMBAL)
     (tmp_path / "all.csv").write_text("SourceFile,FileName,Pitch\nDCIM/a.jpg,a.jpg,-1.6\n")
     assert FrameTable(tmp_path / "all.csv").frame("a.jpg").telemetry.pitch_deg == -60
+
+
+def test_the_readers_own_cross_checks_are_no_columns(tmp_path):
+    found = telemetry(tmp_path, "file,yaw_deg,other_yaw_deg,rough_altitude_m", "10,20,30")
+    assert (found.yaw_deg, found.other_yaw_deg, found.rough_altitude_m) == (10, None, None)

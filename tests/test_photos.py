@@ -31,11 +31,11 @@ RTK = {"RtkFlag": "50", "RtkStdLat": "0.09", "RtkStdLon": "0.10", "RtkStdHgt": "
 
 def photo(
     path, dji=None, size=(600, 400), *, taken=(6000, 4000), orientation=1, elements=False,
-    make="DJI", gps=None, exif=None, base=LEVEL, software="v01.09.1691",
+    make="DJI", gps=None, exif=None, base=LEVEL, software="v01.09.1691", model="",
 ):  # fmt: skip
     """Saves a photo from 33 deg 51' 36" S, 70 deg 39' 0" W with a lens like a 24 mm one."""
     tags = {
-        0x010F: make, 0x0112: orientation, 0x0131: software,
+        0x010F: make, 0x0112: orientation, 0x0131: software, 0x0110: model,
         0x8769: {0xA405: 24, 0xA002: taken[0], 0xA003: taken[1]} | (exif or {}),
         0x8825: {1: "S", 2: (33, 51, 36), 3: "W", 4: (70, 39, 0), 6: 386.5} | (gps or {}),
     }  # fmt: skip
@@ -60,7 +60,9 @@ def path(tmp_path):
 @pytest.mark.parametrize("elements", [False, True])
 def test_a_dji_photo_needs_nothing_more(path, elements):
     frame = read_photo(photo(path, elements=elements))
-    assert frame.telemetry == Telemetry(-33.86, -70.65, 100, yaw_deg=90, pitch_deg=-90, roll_deg=0)
+    assert frame.telemetry == Telemetry(
+        -33.86, -70.65, 100, yaw_deg=90, pitch_deg=-90, roll_deg=0, rough_altitude_m=386.5
+    )
     # 24 mm on 36 mm of film is 400 of 600 pixels. The picture's top is east, and its right south.
     assert frame.calibrated
     assert ground_m(frame, (300, 0)) == pytest.approx([50, 0], abs=1e-6)
@@ -278,3 +280,45 @@ def test_a_tables_cells_override_its_photos(tmp_path, path):
     (tmp_path / "frames.csv").write_text("file,height_m,yaw_deg\na.jpg,55,\n")
     found = FrameTable(tmp_path / "frames.csv").frame("a.jpg").telemetry
     assert (found.height_m, found.yaw_deg) == (55, 90)
+
+
+@pytest.mark.parametrize(
+    ("model", "angles", "other_deg"),
+    [
+        ("FC3582", {}, 10),
+        ("FC3582", {"FlightYawDegree": "70"}, None),
+        ("FC3582", {"FlightYawDegree": "0"}, None),
+        ("FC3582", {"FlightYawDegree": "-90", "GimbalRollDegree": "180"}, None),
+        ("FC3582", {"FlightYawDegree": "90", "GimbalRollDegree": "180"}, -90),
+        ("L1D-20c", {}, None),
+        ("L1D-20c", {"FlightYawDegree": "-80"}, -80),
+        ("ZH20T", {"FlightYawDegree": "-80"}, None),
+    ],
+)
+def test_the_heading_is_a_second_yaw_where_the_gimbal_cannot_pan_so_far(
+    path, model, angles, other_deg
+):
+    photo(path, angles, model=model)
+    assert read_photo(path).telemetry.other_yaw_deg == other_deg
+    assert read_photo(path, Telemetry(yaw_deg=5)).telemetry.other_yaw_deg is None
+
+
+@pytest.mark.parametrize("altitude", ["+0.00", "1e9", "nan"])
+def test_a_useless_absolute_altitude_costs_nothing(path, altitude):
+    found = read_photo(photo(path, {"AbsoluteAltitude": altitude})).telemetry
+    assert (found.height_m, found.rough_altitude_m) == (100, None)
+
+
+@pytest.mark.parametrize(
+    ("lens", "cause"),
+    [
+        ({"CalibratedFocalLength": "8.8"}, "field of view"),
+        ({"DewarpData": "2020-01-01;4000,4000,3000,2000,0,0,0,0,0"}, "principal point"),
+        ({"DewarpData": "2020-01-01;4000,2000,0,0,0,0,0,0,0"}, "focal lengths differ"),
+    ],
+)
+def test_an_implausible_calibration_is_ignored(path, caplog, lens, cause):
+    frame = read_photo(photo(path, LENS | lens, exif={0xA405: 0}))
+    assert (frame.calibrated, frame.camera.cx, cause in caplog.text) == (False, 300, True)
+    by_exif = read_photo(photo(path, LENS | lens)).camera
+    assert (by_exif.fx, by_exif.fy, by_exif.cx) == pytest.approx((400, 400, 300))

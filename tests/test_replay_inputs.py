@@ -66,6 +66,11 @@ def test_each_aircrafts_subtitles(tmp_path, text, height_m, angles):
     assert (found.yaw_deg, found.pitch_deg, found.roll_deg) == pytest.approx(angles or (None,) * 3)
 
 
+def test_the_absolute_altitude_is_only_a_rough_one(tmp_path):
+    found = telemetry_at(srt(tmp_path / "a.SRT", f"{PLACE} [rel_alt: 19.6 abs_alt: 729.6]"))
+    assert (found.altitude_m, found.rough_altitude_m) == (None, 729.6)
+
+
 def test_subtitles_are_interpolated_and_what_is_cut_off_or_has_no_fix_is_unknown(tmp_path):
     path = srt(
         tmp_path / "a.srt",

@@ -109,6 +109,24 @@ def test_gimbal_flags_say_whether_the_heading_is_added(flags, yaw_deg):
     assert_looks(told(dds, source="px4")[0], yaw_deg, -30, 0)
 
 
+@pytest.mark.parametrize(
+    ("flags", "other_deg"),
+    [(30, 180), (28, 180), (0, 60), (32, 60), (12, None), (44, None), (64, None), (92, None)],
+)
+def test_px4s_misflagged_gimbals_have_a_second_yaw_unless_the_frame_is_set(flags, other_deg):
+    gimbal = px4(10, q=np.float32(YAW_60_DOWN_30), device_flags=flags, failure_flags=0)
+    dds = {"attitude": px4(10, q=np.float32(NED_120)), "gimbal": gimbal}
+    mavros = {"attitude": imu(10, ENU_120), "gimbal": mavros_gimbal(7, xyzw(YAW_60_DOWN_30), flags)}
+    for source, messages in (("px4", dds), ("mavros", mavros)):
+        assert told(messages, source=source)[0].other_yaw_deg == pytest.approx(other_deg, abs=1e-3)
+        for frame, yaw_deg in (("earth", 60), ("vehicle", 180)):
+            found = told(messages, source=source, gimbal_yaw_frame=frame)[0]
+            assert_looks(found, yaw_deg, -30, 0)
+            assert found.other_yaw_deg is None
+    with pytest.raises(InputError, match="auto, earth, vehicle"):
+        SourceSettings(gimbal_yaw_frame="north")
+
+
 @pytest.mark.parametrize("body", [ENU_EAST_NOSE_30_DOWN, ENU_EAST_RIGHT_30_DOWN])
 def test_a_gimbal_takes_nothing_but_the_heading_from_the_body(body):
     down = mavros_gimbal(10, (0, -ROOT, 0, ROOT), 32)
@@ -151,7 +169,7 @@ def test_the_geoid_is_taken_off_with_either_sign(grid_folder):
 
 def test_without_a_grid_no_altitude_is_made_up(grid_folder):
     found = told({"position": navsat(10, 48, 11, 600), "height": Float64(data=90.0)})[0]
-    assert found == Telemetry(lat=48, lon=11, height_m=90)
+    assert found == Telemetry(lat=48, lon=11, height_m=90, rough_altitude_m=600)
 
 
 @pytest.mark.skipif(not Path("/usr/share/proj/egm96_15.gtx").exists(), reason="needs proj-data")

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image as Photo
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
-from source_messages import jpeg
+from source_messages import image, jpeg, recorder_of
 
 from mopt_ros.errors import InputError
 from mopt_ros.geometry.camera import Camera
@@ -123,6 +123,50 @@ def test_pixel_centres_region_of_interest_and_binning():
     info = calibration(binning_x=2, binning_y=2)
     info.roi.x_offset, info.roi.y_offset, info.roi.width, info.roi.height = 760, 440, 800, 600
     assert camera_from_message(info).resized(400, 300) == Camera(400, 300, 500, 500, 100, 50)
+
+
+def matrix(fx, fy, cx, cy):
+    return [float(one) for one in (fx, 0, cx, 0, fy, cy, 0, 0, 1)]
+
+
+@pytest.mark.parametrize(
+    ("info", "cause"),
+    [
+        (calibration(k=matrix(277, 277, 160, 120)), "principal point"),
+        (calibration(k=matrix(900, 900, 640, 360)), "principal point"),
+        (calibration(k=matrix(1000, 1000, 960, 720)), "principal point"),
+        (calibration(k=matrix(1000, 562, 960, 540)), "focal lengths differ"),
+        (calibration(k=matrix(4.5, 4.5, 960, 540)), "field of view"),
+        (calibration(k=matrix(1e7, 1e7, 960, 540)), "field of view"),
+        (calibration(k=matrix(np.nan, 1000, 960, 540)), "not calibrated"),
+        (CameraInfo(), "not calibrated"),
+        (calibration(width=640, height=480, k=matrix(500, 500, 320, 240)), "aspect ratio"),
+    ],
+)
+def test_an_implausible_calibration_leaves_the_frame_uncalibrated(info, cause):
+    sensors = recorder_of()
+    sensors.add("camera_info", info, 1)
+    capture = sensors.add("image", image(1, np.zeros((90, 160, 3), np.uint8)), 1)
+    frame = capture.decode()
+    assert (frame.calibrated, frame.camera.cx, frame.camera.cy) == (False, 80, 45)
+    assert cause in capture.ray_cast_problems()
+    assert cause in sensors.problems(1)["camera_info"]
+
+
+def test_unusual_but_real_calibrations_are_kept():
+    for k in (
+        matrix(1000, 1010, 1060, 470),
+        matrix(1000, 1333, 960, 540),
+        matrix(1e5, 1e5, 960, 540),
+    ):
+        assert camera_from_message(calibration(k=k)).fy == k[4]
+    corner = calibration()
+    corner.roi.width, corner.roi.height = 400, 300
+    assert camera_from_message(corner) == Camera(400, 300, 1000, 1000, 960, 540)
+    assert camera_from_message(calibration(binning_x=2)) == Camera(960, 1080, 500, 1000, 480, 540)
+    region = calibration(width=800, height=600)
+    region.roi.x_offset, region.roi.y_offset = 560, 240
+    assert camera_from_message(region) == Camera(800, 600, 1000, 1000, 400, 300)
 
 
 def test_distortion_comes_along():

@@ -213,9 +213,11 @@ def test_what_is_missing_or_broken_is_named():
     with pytest.raises(InputError, match="image or image/compressed"):
         kept.capture(0)
     frame = kept.add("image", image(1, encoding="16UC1", frame_id="eye"), 1)
+    fisheye = info()
+    fisheye.distortion_model = "equidistant"
     for message, complaint, role in (
         (None, "no CameraInfo", "camera_info"),
-        (info(focal=0.0), "not calibrated", "camera_info"),
+        (fisheye, "equidistant", "camera_info"),
         (info(), "16UC1", "image"),
     ):
         if message:
@@ -224,9 +226,28 @@ def test_what_is_missing_or_broken_is_named():
             frame.decode()
         assert (complaint if message else "never heard") in kept.problems(1)[role]
     assert kept.frame_ids() == {"eye"}
-    kept.add("camera_info", info(width=64), 2)
-    with pytest.raises(InputError, match="aspect ratio"):
-        kept.add("image", image(2), 2).decode()
+
+
+@pytest.mark.parametrize(("period_s", "alive_s", "dead_s"), [(0.1, 4, 6), (10, 25, 35)])
+def test_a_camera_is_dead_when_frames_are_overdue_by_its_own_period(period_s, alive_s, dead_s):
+    kept = recorder_of()
+    for count in range(1, 6):
+        kept.add("image", image(count * period_s), now_s := 1000 + count * period_s)
+    kept.check_alive(now_s + alive_s)
+    assert "image" not in kept.problems(now_s + period_s)
+    with pytest.raises(InputError, match=f"newest frame is {dead_s} s old"):
+        kept.check_alive(now_s + dead_s)
+
+
+def test_a_driver_that_repeats_its_last_message_is_dead_too():
+    kept = recorder_of()
+    for arrival_s in range(41):
+        kept.add("image", image(1), arrival_s)
+    assert kept.problems(40)["image"].startswith("stale")
+    with pytest.raises(InputError, match="40 s old"):
+        kept.check_alive(40)
+    kept.add("image", image(1, GREY + 1), 41)
+    kept.check_alive(41)
 
 
 def test_red_and_blue_can_be_swapped():

@@ -7,7 +7,6 @@ import importlib
 import json
 import sys
 from collections.abc import Callable
-from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -78,9 +77,7 @@ def _locate(options: argparse.Namespace) -> int:
         require_new(options.overlay, options.image, options.map, options.dem)
     if (options.lat is None) != (options.lon is None):
         raise InputError("a position needs both --lat and --lon")
-    given = Telemetry(
-        **{field.name: getattr(options, field.name, None) for field in fields(Telemetry)}
-    )
+    given = Telemetry(**{name: getattr(options, name) for name in _TELEMETRY_FLAGS})
     with ThreadPoolExecutor(1) as pool:
         # A large photo takes about as long to decode as the locator to import.
         decoded = pool.submit(read_photo, options.image, given, options.hfov, dem_datum(options))

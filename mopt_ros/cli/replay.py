@@ -24,7 +24,7 @@ _ACCURACIES = (
     ("yaw-accuracy", "yaw_accuracy_deg", "DEG", "the yaw's 95%% bound, if measured"),
     ("tilt-accuracy", "tilt_accuracy_deg", "DEG", "the tilt's 95%% bound, if measured"),
 )
-_FOR_BAGS = ("source", "mount", "takeoff_altitude_m", "swap_red_blue")
+_FOR_BAGS = ("source", "mount", "gimbal_yaw_frame", "takeoff_altitude_m", "swap_red_blue")
 
 
 def add_commands(commands: Any) -> None:
@@ -46,6 +46,7 @@ def add_commands(commands: Any) -> None:
     add = command.add_argument_group("for a bag").add_argument
     add("--source", metavar="NAME", help="ros, mavros, px4, gazebo or airsim (by the topics)")
     add("--mount", metavar="YAW,PITCH,ROLL", help="of a camera that is fixed to the body")
+    add("--gimbal-yaw-frame", metavar="NAME", help="earth or vehicle, if its flags are wrong")
     add("--topic", action="append", metavar="INPUT=TOPIC", help="such as image=/cam/image_raw")
     add("--msgs", action="append", type=Path, metavar="DIR", help="has .msg files the bag lacks")
     add("--takeoff-altitude", dest="takeoff_altitude_m", type=float, metavar="M", help="for gazebo")

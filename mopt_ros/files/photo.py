@@ -10,7 +10,13 @@ from mopt_ros.errors import InputError
 from mopt_ros.files.images import orientation, read_image
 from mopt_ros.files.photo_edits import change_from_thumbnail, may_be_rotated
 from mopt_ros.files.photo_lens import rotated_clockwise, stored_lens
-from mopt_ros.files.photo_pose import Values, stored_attitude, stored_position
+from mopt_ros.files.photo_pose import (
+    NADIR_PITCH_DEG,
+    Values,
+    other_yaw_deg,
+    stored_attitude,
+    stored_position,
+)
 from mopt_ros.geometry.datum import Datum
 from mopt_ros.geometry.telemetry import Telemetry
 from mopt_ros.locate.frame import Frame
@@ -20,8 +26,8 @@ _INVALIDATES = {
     "lat": ("position_accuracy_m",),
     "height_m": ("altitude_m", "height_accuracy_m"),
     "altitude_m": ("height_accuracy_m",),
+    "yaw_deg": ("other_yaw_deg",),
 }
-_NADIR_PITCH_DEG = -80
 
 
 def read_photo(
@@ -48,8 +54,9 @@ def read_photo(
         rotated = change == "rotated" or may_be_rotated(tags)
         if rotated:  # The optical axis, and so the pitch, stays the same.
             values |= {"yaw_deg": None, "roll_deg": None}
+        values["other_yaw_deg"] = other_yaw_deg(tags, values)
         telemetry = _telemetry(values, quarter_turns, given or Telemetry())
-        lens = stored_lens(tags, rotated=rotated) if hfov_deg is None else None
+        lens = stored_lens(tags, str(path), rotated=rotated) if hfov_deg is None else None
         if lens is None:
             return Frame.with_hfov(image, hfov_deg, telemetry)
         camera, calibrated = lens
@@ -68,7 +75,7 @@ def _telemetry(values: Values, quarter_turns: int, given: Telemetry) -> Telemetr
         # Straight down, a roll is a yaw, and the user's yaw is that of the picture's top.
         if (
             "yaw_deg" in overrides
-            and overrides.get("pitch_deg", values["pitch_deg"] or -90) < _NADIR_PITCH_DEG
+            and overrides.get("pitch_deg", values["pitch_deg"] or -90) < NADIR_PITCH_DEG
         ):
             roll_deg = (roll_deg + 45) % 90 - 45
     invalid = {name for key in overrides for name in _INVALIDATES.get(key, ())}

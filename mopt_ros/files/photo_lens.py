@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import logging
 import math
 
 from mopt_ros.core.image_tags import Tags
+from mopt_ros.core.intrinsics import ImplausibleCalibrationError, check_intrinsics
 from mopt_ros.errors import InputError
 from mopt_ros.geometry.camera import Camera
 
@@ -13,16 +15,22 @@ _FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
 _THREE_BY_TWO = ("FC6310", "L1D-20c", "FC3411", "ZenmuseP1")
 # Farther than this from the nominal focal length, a calibration is for another zoom or size.
 _TRUSTED_RATIO = 1.15
+_log = logging.getLogger(__name__)
 
 
-def stored_lens(tags: Tags, *, rotated: bool) -> tuple[Camera, bool] | None:
+def stored_lens(tags: Tags, name: str, *, rotated: bool) -> tuple[Camera, bool] | None:
     """The camera model of the stored pixels, and whether it counts as calibrated.
 
     `rotated` says that the pixels may have been rotated by an unknown number of quarter turns.
+    An implausible lens is ignored, with a warning about the photo of this `name`.
     """
     long, short = max(tags.width, tags.height), min(tags.width, tags.height)
     taken = tags.number("PixelXDimension") or 0, tags.number("PixelYDimension") or 0
     camera, nominal = _calibration(tags, taken), _nominal_focal_px(tags, long, short)
+    if camera and not _is_plausible(camera, f"{name}: its XMP calibration"):
+        camera = None
+    if nominal and not _is_plausible(_centred(long, short, nominal), f"{name}: its EXIF lens"):
+        nominal = None
     if camera is None and nominal is None:
         return None
     for size in (taken, (camera.width, camera.height) if camera else taken):
@@ -35,7 +43,7 @@ def stored_lens(tags: Tags, *, rotated: bool) -> tuple[Camera, bool] | None:
     # Some cameras count their digital zoom into the focal length, and some do not.
     zoomed = (tags.number("DigitalZoomRatio") or 1) > 1.01
     if nominal and not (camera and 1 / _TRUSTED_RATIO < camera.fx / nominal < _TRUSTED_RATIO):
-        camera = Camera(long, short, nominal, nominal, long / 2, short / 2)
+        camera = _centred(long, short, nominal)
     assert camera is not None
     if rotated:  # Only the radially symmetric terms stay true.
         k1, k2, _, _, k3 = camera.distortion or (0,) * 5
@@ -58,6 +66,19 @@ def rotated_clockwise(camera: Camera) -> Camera:
     )  # fmt: skip
 
 
+def _is_plausible(camera: Camera, what: str) -> bool:
+    try:
+        check_intrinsics(camera.width, camera.height, camera.fx, camera.fy, camera.cx, camera.cy)
+    except ImplausibleCalibrationError as error:
+        _log.warning("%s is ignored, as %s", what, error)
+        return False
+    return True
+
+
+def _centred(width: int, height: int, focal_px: float) -> Camera:
+    return Camera(width, height, focal_px, focal_px, width / 2, height / 2)
+
+
 def _calibration(tags: Tags, taken: tuple[float, float]) -> Camera | None:
     """DJI's factory calibration, for the size at which the photo was taken."""
     # The design's centre gives that size even where an editor has rewritten the EXIF.
@@ -70,7 +91,7 @@ def _calibration(tags: Tags, taken: tuple[float, float]) -> Camera | None:
     if len(dewarp) == 9 and min(dewarp[:2]) > 0 and tags.number("drone-dji:DewarpFlag") != 1:
         fx, fy, right, down, *distortion = dewarp
         return Camera(width, height, fx, fy, width / 2 + right, height / 2 + down, (*distortion,))
-    return Camera(width, height, focal, focal, width / 2, height / 2) if focal > 0 else None
+    return _centred(width, height, focal) if focal > 0 else None
 
 
 def _nominal_focal_px(tags: Tags, long: int, short: int) -> float | None:

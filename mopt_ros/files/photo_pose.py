@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from mopt_ros.core.image_tags import Tags
 from mopt_ros.geometry.datum import Datum
 from mopt_ros.geometry.uncertainty import SIGMAS_95_LINE, SIGMAS_95_PLANE
@@ -13,6 +15,15 @@ _LEAST_FIXED_M, _LEAST_FLOAT_M = 0.1, 1.0
 _GNSS_ALTITUDE_ACCURACY_M = 30.0
 # A gimbal that does not pan stays this close to the aircraft's heading.
 FOLLOWING_DEG = 10
+NADIR_PITCH_DEG = -80
+# How far a gimbal can pan from the nose, by the start of its camera's model; the first that fits
+# counts. Those that are not listed, such as the Zenmuses, may turn all the way round.
+_PAN_LIMITS_DEG = (
+    (("FC350", "FC550", "FC65", "FC4280"), 180),  # Inspire
+    (("L1D", "FC220", "FC2220", "FC2403", "MAVIC2", "FC3170", "FC3411", "M30"), 105),
+    (("FC", "L2D", "M3"), 30),  # Phantom, Mini, and the other Mavics and Airs
+)
+_ALTITUDES_M = (-1000, 20_000)
 Values = dict[str, float | None]
 
 
@@ -59,6 +70,8 @@ def _heights(tags: Tags, datum: Datum | None) -> Values:
         if fixed and datum is Datum.ELLIPSOID and altitude_m is not None:
             accuracy_m = max(SIGMAS_95_LINE * sigma_m, _LEAST_FIXED_M)
             values |= {"altitude_m": altitude_m, "height_accuracy_m": accuracy_m}
+        elif altitude_m and _ALTITUDES_M[0] <= altitude_m <= _ALTITUDES_M[1]:
+            values["rough_altitude_m"] = altitude_m
     elif datum is Datum.SEA_LEVEL and (altitude_m := tags.number("GPSAltitude")):
         below = tags.values.get("GPSAltitudeRef") in (1, b"\x01", "0x01")
         values["altitude_m"] = -altitude_m if below else altitude_m
@@ -79,3 +92,16 @@ def stored_attitude(tags: Tags) -> Values:
     elif yaw == 0 and abs(((heading or 0) + 180) % 360 - 180) > FOLLOWING_DEG:
         yaw = None
     return {"yaw_deg": yaw, "pitch_deg": pitch, "roll_deg": roll}
+
+
+def other_yaw_deg(tags: Tags, angles: Values) -> float | None:
+    """The yaw by a DJI aircraft's heading, if its gimbal's is farther off than it can pan."""
+    yaw, heading = angles["yaw_deg"], tags.number(f"{_DJI}FlightYawDegree")
+    if yaw is None or not heading:  # Exactly 0 is written for an unknown one.
+        return None
+    if (angles["pitch_deg"] or 0) < NADIR_PITCH_DEG:
+        heading -= angles["roll_deg"] or 0  # Straight down, a roll is a yaw.
+    model = tags.text("Model").upper()
+    limit_deg = next((limit for names, limit in _PAN_LIMITS_DEG if model.startswith(names)), 180)
+    is_beyond = abs(math.remainder(yaw - heading, 360)) > limit_deg
+    return math.remainder(heading, 360) if is_beyond else None

@@ -21,6 +21,8 @@ from mopt_ros.files.table import Row
 from mopt_ros.geometry.telemetry import Telemetry
 
 _AXES = {"yaw_deg": "yaw|heading|azimuth", "pitch_deg": "pitch", "roll_deg": "roll"}
+# Cross-checks that readers derive, and users do not give.
+_NO_COLUMNS = ("rough_altitude_m", "other_yaw_deg")
 _UNIT = "(_?(deg|degrees?|angle|raw|360))*"
 _HEADING = re.compile(
     rf"(osd|flight|compass|drone|aircraft|vehicle|body|uav)?_?(yaw|heading){_UNIT}(?<!raw)"
@@ -95,7 +97,7 @@ class PoseColumns:
         """A row's fields of Telemetry, apart from the gimbal's columns."""
         row.numbers("lat", "lon")
         ignored = self._ignored if loose_angles else self._ignored + self._loose
-        names = (field.name for field in fields(Telemetry))
+        names = (field.name for field in fields(Telemetry) if field.name not in _NO_COLUMNS)
         values = {name: row.number(name) for name in names if name not in ignored}
         if values["height_m"] is None:
             values["height_m"] = _first_number(row, self._heights)

@@ -90,8 +90,9 @@ class BagFlight:
                 elif sensors.epoch != last.epoch:
                     origin_s = capture.time_s - last.time_s - max(arrival_s - last_arrival_s, 0)
                 last = RecordedFrame(
-                    capture.time_s - origin_s, capture.time_s, capture.decode, sensors.epoch
-                )
+                    capture.time_s - origin_s, capture.time_s, capture.decode, sensors.epoch,
+                    capture.ray_cast_problems,
+                )  # fmt: skip
                 last_arrival_s = arrival_s
                 yield arrival_s, last
         yield math.inf, None
@@ -102,7 +103,7 @@ def _pinhole(image: Any, hfov_deg: float) -> Any:
     height, width = decode_image(image).shape[:2]
     camera = Camera.from_hfov(width, height, hfov_deg)
     return SimpleNamespace(
-        width=width, height=height, distortion_model="", d=(),
+        width=width, height=height, distortion_model="", d=(), binning_x=0, binning_y=0,
         k=(camera.fx, 0, camera.cx - 0.5, 0, camera.fy, camera.cy - 0.5),
         roi=SimpleNamespace(width=0, height=0, x_offset=0, y_offset=0),
     )  # fmt: skip

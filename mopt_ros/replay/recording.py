@@ -21,6 +21,8 @@ class RecordedFrame:
     """Raises InputError if the frame is unusable."""
     epoch: int = 0
     """Rises where the camera's clock jumps back."""
+    ray_cast_problems: Callable[[], str] = str
+    """After decoding: why values that a ray-cast needs were left out; empty if none were."""
 
 
 class Recording(Protocol):

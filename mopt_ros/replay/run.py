@@ -10,7 +10,7 @@ from itertools import groupby, takewhile
 from tqdm import tqdm
 
 from mopt_ros.errors import InputError
-from mopt_ros.locate import Frame, Locator
+from mopt_ros.locate import Frame, Locator, Status
 from mopt_ros.replay.fix_table import PromptedFrame
 from mopt_ros.replay.prompts import PromptTable, TimedPrompt
 from mopt_ros.replay.recording import RecordedFrame, Recording
@@ -26,6 +26,7 @@ def replay(
 ) -> list[str]:
     """Puts each prompt's last fix into `prompts.results`, and returns notes for the user."""
     unusable: Counter[str] = Counter()
+    remarks: dict[str, str] = {}
 
     def decoded(
         assigned: Iterable[tuple[RecordedFrame, list[TimedPrompt]]],
@@ -37,6 +38,7 @@ def replay(
                 unusable[str(error)] += 1
                 prompts.results.refuse((each.id for each in timed), str(error))
             else:
+                remarks.update((each.id, recorded.ray_cast_problems()) for each in timed)
                 yield recorded.time_s, frame, [(each.id, each.prompt) for each in timed]
 
     epochs = []
@@ -47,6 +49,10 @@ def replay(
         for epoch, assigned in groupby(prompts.assign(within), lambda each: each[0].epoch):
             epochs.append(epoch)
             prompts.results.track(locator, decoded(assigned), on_frame)
+    fixes = prompts.results.fixes
+    for name, remark in remarks.items():
+        if fixes[name].status is Status.NONE:
+            fixes[name] = fixes[name].remarked(remark)
     notes = recording.notes()
     notes += [f"{count} frames were skipped: {why}" for why, count in unusable.most_common(3)]
     notes += ["the camera's clock jumps back, which ends all tracking"] * (len(epochs) > 1)

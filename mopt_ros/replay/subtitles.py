@@ -1,6 +1,6 @@
 """The telemetry that DJI's aircraft write beside a video, as SRT subtitles.
 
-Their absolute altitudes are left out, because the datum differs from one model to the next.
+Their absolute altitudes count only as rough ones, because the datum differs between models.
 """
 
 from __future__ import annotations
@@ -63,6 +63,8 @@ def _parse_cue(text: str) -> TelemetrySample:
         sample.set_position(*((first, second) if gps[3] else (second, first)))
     if name := next((name for name in _HEIGHTS if name in values), None):
         sample.set_height("height_m", values[name])
+    if values.get("abs_alt"):
+        sample.set_height("rough_altitude_m", values["abs_alt"])
     if "gb_yaw" in values and "gb_pitch" in values:
         angles = values["gb_yaw"], values["gb_pitch"], values.get("gb_roll", 0)
         sample.attitudes["from_north"] = attitude_from_angles(*angles)

@@ -8,7 +8,7 @@ from typing import Any
 
 from mopt_ros.errors import InputError
 from mopt_ros.geometry.camera import Camera
-from mopt_ros.sources.camera_info import camera_from_message
+from mopt_ros.sources.camera_info import calibration_problem, camera_from_message
 from mopt_ros.sources.inputs import Input, inputs_of
 from mopt_ros.sources.sample import TelemetrySample, interpolate
 from mopt_ros.sources.settings import SourceSettings
@@ -23,7 +23,7 @@ _WITH_FRAME_S = 0.02  # a CameraInfo that follows an image so closely belongs to
 class SensorSnapshot:
     """All inputs at one frame's time."""
 
-    camera: Camera | str | None
+    camera: Camera | InputError | None
     """The camera model; why the CameraInfo is unusable; or None if none has arrived."""
     samples: tuple[TelemetrySample, ...]
     stale: tuple[str, ...]
@@ -41,21 +41,23 @@ class SensorHistory:
         self._restarted_s: dict[str, float] = {}
 
     @staticmethod
-    def read(source: Input, message: Any) -> TelemetrySample | Camera | str:
+    def read(source: Input, message: Any) -> TelemetrySample | Camera | InputError:
         """Converts a message to a sample, to a camera, or to why its CameraInfo is unusable."""
         if source.read:
             return source.read(message)
         try:
             return camera_from_message(message)
         except InputError as error:
-            return str(error)
+            return type(error)(str(error))  # without its traceback, which holds the message
 
     def jumps_back(self, role: str, times: Timestamps) -> bool:
         """Whether this input's clock has been reset."""
         kept = self._queues[role].times
         return bool(kept) and times.jumps_back_from(kept[-1])
 
-    def add(self, role: str, times: Timestamps, value: TelemetrySample | Camera | str) -> None:
+    def add(
+        self, role: str, times: Timestamps, value: TelemetrySample | Camera | InputError
+    ) -> None:
         """Appends a value, first clearing the input's queue if its clock has jumped back."""
         if self.jumps_back(role, times):
             self._queues[role].keep_last(0)
@@ -68,9 +70,9 @@ class SensorHistory:
             if abs(arrival_s - self._restarted_s.pop(role, -math.inf)) > self._timeout_s:
                 queue.keep_last(role in _LATCHED)
 
-    def latest_camera(self) -> Camera | str | None:
+    def latest_camera(self) -> Camera | InputError | None:
         """The camera of the newest CameraInfo, as in SensorSnapshot."""
-        cameras: list[Camera | str] = self._queues["camera_info"].values
+        cameras: list[Camera | InputError] = self._queues["camera_info"].values
         return cameras[-1] if cameras else None
 
     def at(self, frame: Timestamps) -> SensorSnapshot:
@@ -105,8 +107,8 @@ class SensorHistory:
             if not queue.values:
                 found[role] = "never heard"
             elif role == "camera_info":
-                if isinstance(queue.values[-1], str):
-                    found[role] = queue.values[-1]
+                if isinstance(queue.values[-1], InputError):
+                    found[role] = calibration_problem(queue.values[-1])
             elif (silent_s := now_s - queue.times[-1].arrival_s) > self._timeout_s:
                 found[role] = f"stale: last heard {silent_s:.1f} s ago"
             elif queue.values[-1].problem:

@@ -19,7 +19,7 @@ _COVARIANCE_UNKNOWN, _COVARIANCE_APPROXIMATED = 0, 1
 _AIRSIM_2D_FIX = 2
 
 # MAVLink's GIMBAL_DEVICE_FLAGS, and the error flags under which its attitude means nothing.
-_YAW_LOCK, _YAW_IN_VEHICLE_FRAME, _YAW_IN_EARTH_FRAME = 16, 32, 64
+_ROLL_LOCK, _PITCH_LOCK, _YAW_LOCK, _YAW_IN_VEHICLE_FRAME, _YAW_IN_EARTH_FRAME = 4, 8, 16, 32, 64
 _ENCODER_ERROR, _CALIBRATION_RUNNING = 8, 256
 
 # Receivers and filters state their noise, and not the metres of slow bias that plain GNSS has.
@@ -180,6 +180,10 @@ def _gimbal(wxyz: Any, flags: int, failure_flags: int) -> TelemetrySample:
         named = flags & (_YAW_IN_VEHICLE_FRAME | _YAW_IN_EARTH_FRAME)
         from_north = flags & (_YAW_IN_EARTH_FRAME if named else _YAW_LOCK)
         sample.set_attitude("from_north" if from_north else "from_heading", *wxyz)
+        # PX4's servo output sends angles from the body as locked, and names no frame. Until 2026,
+        # its Gazebo gimbal sent angles from north with no lock, and no frame or the vehicle's.
+        is_level = flags & (_ROLL_LOCK | _PITCH_LOCK)
+        sample.doubts_yaw_frame = not (named if from_north else is_level)
     return sample
 
 

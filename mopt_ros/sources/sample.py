@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from scipy.spatial.transform import Rotation
 
@@ -29,6 +29,8 @@ class TelemetrySample:
     values: dict[str, float] = field(default_factory=dict)
     attitudes: dict[str, Rotation] = field(default_factory=dict)
     problem: str = ""
+    doubts_yaw_frame: bool = False
+    """Whether the gimbal's `from_north` may be `from_heading`, or the other way round."""
 
     def set_position(self, lat: float, lon: float) -> bool:
         """Stores a latitude and longitude; False if they are not valid."""
@@ -72,7 +74,7 @@ class TelemetrySample:
             attitudes[name] = attitudes[name] * Rotation.from_rotvec(fraction * step.as_rotvec())
         if not -180 <= values.get("lon", 0) <= 180:
             values["lon"] = math.remainder(values["lon"], 360)
-        return TelemetrySample(values, attitudes, self.problem)
+        return replace(self, values=values, attitudes=attitudes)
 
     def held(self, neighbour: TelemetrySample, intervals: float) -> TelemetrySample:
         """A zero-order hold. Accuracies widen by `intervals` times the step to `neighbour`."""
@@ -90,7 +92,7 @@ class TelemetrySample:
         values = {
             name: value + intervals * steps.get(name, 0) for name, value in self.values.items()
         }
-        return TelemetrySample(values, self.attitudes, self.problem)
+        return replace(self, values=values)
 
     def _difference(self, other: TelemetrySample, name: str) -> float:
         if name not in self.values or name not in other.values:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from bisect import insort
 from collections import deque
+from itertools import islice
+from statistics import median
 from threading import Lock
 from typing import Any
 
@@ -20,6 +22,9 @@ _MAX_FRAMES = 20_000
 _SAME_STAMP_S = 1e-4
 _SAME_FRAME_S = 0.1  # a neighbour stands in for a frame that the viewer got and the agent lost
 _CAMERA_SILENT_S = 2.0
+# A camera is dead when this many of its frames are overdue, but is given a few seconds for a
+# hiccup, and longer until its period is known.
+_OVERDUE_FRAMES, _DEAD_S, _SLOWEST_PERIOD_S = 3, 5.0, 10.0
 
 
 class SensorBuffer:
@@ -36,6 +41,7 @@ class SensorBuffer:
         self._unfrozen: deque[Capture] = deque()
         self._held: deque[Capture] = deque(maxlen=MAX_HELD)
         self._last: dict[str, Timestamps] = {}
+        self._gaps_s: deque[float] = deque(maxlen=9)
         self._bytes = 0
         self._short_of_memory = False
 
@@ -59,6 +65,13 @@ class SensorBuffer:
         with self._lock:
             return self._find(stamp_s)
 
+    def check_alive(self, now_s: float) -> None:
+        """InputError if the camera has stopped. `now_s` is on arrivals' clock, which may pause."""
+        with self._lock:
+            age_s = now_s - self._find(0).first_arrival_s
+            if age_s > max(_DEAD_S, _OVERDUE_FRAMES * self._period_s(_SLOWEST_PERIOD_S)):
+                raise InputError(f"the camera has stopped: its newest frame is {age_s:.0f} s old")
+
     def hold(self, stamp_s: float) -> None:
         """Keep this frame until MAX_HELD others have been held. Does nothing if it is gone."""
         with self._lock:
@@ -81,6 +94,10 @@ class SensorBuffer:
             found = self._history.problems(now_s)
             if problem := self._image_problem(now_s):
                 found = {"image": problem, **found}
+            if uncalibrated := next(
+                (one.uncalibrated for one in self._newest() if one.uncalibrated), ""
+            ):
+                found.setdefault("camera_info", uncalibrated)
         if self._settings.source != "ros" and not self._settings.mount_deg():
             advice = "for a fixed camera, set mount"
             if "gimbal" not in self._inputs:
@@ -92,11 +109,18 @@ class SensorBuffer:
     def _image_problem(self, now_s: float) -> str:
         if not self._frames:
             return "never heard"
-        if (silent_s := now_s - self._frames[-1].arrival_s) > _CAMERA_SILENT_S:
+        silent_s = now_s - self._frames[-1].first_arrival_s
+        if silent_s > max(_CAMERA_SILENT_S, _OVERDUE_FRAMES * self._period_s(0)):
             return f"stale: last heard {silent_s:.1f} s ago"
-        # The newest frame may not have been decoded yet.
-        before = self._frames[max(len(self._frames) - 2, 0)]
-        return self._frames[-1].problem or before.problem
+        return next((one.problem for one in self._newest() if one.problem), "")
+
+    def _newest(self) -> list[Capture]:
+        """Two frames, newest first, since the newest may not have been decoded yet."""
+        return list(islice(reversed(self._frames), 2))
+
+    def _period_s(self, unknown_s: float) -> float:
+        """The camera's usual time between frames."""
+        return median(self._gaps_s) if len(self._gaps_s) >= 3 else unknown_s
 
     def _add_frame(self, name: str, message: Any, times: Timestamps) -> Capture | None:
         frame = Capture(message, times, self._settings, self._history, self._lock)
@@ -110,6 +134,10 @@ class SensorBuffer:
         self._last[name] = times
         if repeated:
             return None
+        if self._frames and frame.repeats(self._frames[-1]):
+            frame.first_arrival_s = self._frames[-1].first_arrival_s
+        elif self._frames:
+            self._gaps_s.append(frame.arrival_s - self._frames[-1].arrival_s)
         insort(self._frames, frame, key=lambda kept: kept.time_s)
         self._unfrozen.append(frame)
         self._bytes += frame.size_bytes

@@ -10,6 +10,7 @@ from mopt_ros.errors import InputError
 from mopt_ros.geometry.datum import Datum
 
 SOURCES = ("ros", "mavros", "px4", "gazebo", "airsim")
+YAW_FRAMES = ("auto", "earth", "vehicle")
 
 _ROS_NAME = re.compile(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*/?", re.ASCII)
 
@@ -27,6 +28,9 @@ class SourceSettings:
     source: str = setting("ros", f"Where telemetry comes from: {', '.join(SOURCES)}")
     mount: str = setting(
         "", "A fixed camera's yaw,pitch,roll on the body in degrees; 0,-90,0 looks straight down"
+    )
+    gimbal_yaw_frame: str = setting(
+        "auto", "A MAVLink gimbal's yaw is from north (earth) or the nose (vehicle); auto asks it"
     )
     dem_datum: str = setting(
         "sea_level", "What the DEM's heights are above: sea_level or ellipsoid"
@@ -66,6 +70,11 @@ class SourceSettings:
         if self.source not in SOURCES:
             raise InputError(
                 f"there is no telemetry source '{self.source}': take one of {', '.join(SOURCES)}"
+            )
+        if self.gimbal_yaw_frame not in YAW_FRAMES:
+            raise InputError(
+                f"gimbal_yaw_frame must be one of {', '.join(YAW_FRAMES)}, "
+                f"not '{self.gimbal_yaw_frame}'"
             )
         for each in fields(self):
             if limits := each.metadata.get("range"):

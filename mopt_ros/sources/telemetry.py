@@ -26,17 +26,20 @@ def telemetry_of(samples: Iterable[TelemetrySample], settings: SourceSettings) -
     """The camera's pose and its accuracies. What the samples do not give stays unknown."""
     merged: dict[str, float] = {}
     attitudes: dict[str, Rotation] = {}
+    doubts_yaw_frame = False
     for sample in samples:
+        doubts_yaw_frame |= sample.doubts_yaw_frame
         merged |= sample.values
         attitudes |= sample.attitudes
-    known = TelemetrySample(
-        {name: merged[name] for name in ("lat", "lon", "height_m") if name in merged}
-    )
+    copied = ("lat", "lon", "height_m", "rough_altitude_m")
+    known = TelemetrySample({name: merged[name] for name in copied if name in merged})
     if "sea_level_m" in merged and "takeoff_sea_level_m" in merged:
         known.set_height("height_m", merged["sea_level_m"] - merged["takeoff_sea_level_m"])
     if (altitude_m := _altitude_m(merged, Datum(settings.dem_datum))) is not None:
         known.set_height("altitude_m", altitude_m)
-    values = known.values | _camera_angles(attitudes, settings)
+    elif (other_datum_m := merged.get("ellipsoid_m", merged.get("sea_level_m"))) is not None:
+        known.set_height("rough_altitude_m", other_datum_m)
+    values = known.values | _camera_angles(attitudes, settings, doubts_yaw_frame)
     for name, described, limit in _ACCURACIES:
         stated = merged.get(name, 0) if described in values else 0
         if accuracy := max(stated, getattr(settings, name)):
@@ -55,25 +58,35 @@ def _altitude_m(merged: dict[str, float], datum: Datum) -> float | None:
     return None
 
 
-def _camera_angles(attitudes: dict[str, Rotation], settings: SourceSettings) -> dict[str, float]:
+def _camera_angles(
+    attitudes: dict[str, Rotation], settings: SourceSettings, doubts_yaw_frame: bool
+) -> dict[str, float]:
     body, mount_deg = attitudes.get("body"), settings.mount_deg()
-    has_heading = body is not None or "from_north" in attitudes
     if body is not None and mount_deg:
-        camera = body * attitude_from_angles(*mount_deg)
-    elif body is not None and settings.source == "ros":
-        camera = body
-    elif "from_north" in attitudes:
-        camera = attitudes["from_north"]
-    elif "from_heading" in attitudes:
-        # A gimbal's roll and pitch are against the horizon, so the body adds only its heading.
-        heading_deg = 0 if body is None else _angles_deg(body)[0]
-        camera = attitude_from_angles(heading_deg) * attitudes["from_heading"]
-    else:
+        return _named_angles(body * attitude_from_angles(*mount_deg))
+    if body is not None and settings.source == "ros":
+        return _named_angles(body)
+    gimbal = attitudes.get("from_north", attitudes.get("from_heading"))
+    if gimbal is None:
         return {}
+    frame = settings.gimbal_yaw_frame
+    is_from_north = "from_north" in attitudes if frame == "auto" else frame == "earth"
+    if body is None:
+        angles = _named_angles(gimbal)
+        return {name: angles[name] for name in angles if is_from_north or name != "yaw_deg"}
+    # A gimbal's roll and pitch are against the horizon, so the body adds only its heading.
+    heading_deg = _angles_deg(body)[0]
+    angles = _named_angles(gimbal if is_from_north else attitude_from_angles(heading_deg) * gimbal)
+    if doubts_yaw_frame and frame == "auto":
+        other_deg = angles["yaw_deg"] + (heading_deg if is_from_north else -heading_deg)
+        angles["other_yaw_deg"] = other_deg % 360
+    return angles
+
+
+def _named_angles(camera: Rotation) -> dict[str, float]:
     # Rounded, so that angles which were sent as a quaternion come back as the very same numbers.
     yaw_deg, pitch_deg, roll_deg = (round(angle, 9) for angle in _angles_deg(camera))
-    tilt = {"pitch_deg": pitch_deg, "roll_deg": roll_deg}
-    return tilt | {"yaw_deg": yaw_deg} if has_heading else tilt
+    return {"yaw_deg": yaw_deg, "pitch_deg": pitch_deg, "roll_deg": roll_deg}
 
 
 def _angles_deg(ned_from_frd: Rotation) -> tuple[float, float, float]:
