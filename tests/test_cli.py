@@ -170,3 +170,18 @@ def test_bad_input_gets_one_line_that_names_the_cause(flight, capsys, command, c
     (line,) = printed.err.splitlines()
     assert cause in line
     assert not printed.out
+
+
+def test_without_a_map_the_commands_give_the_ray_cast(flight, tmp_path, capsys):
+    truth, pose = flight
+    assert main(["locate", "a.jpg", "--point", "530,420", "--overlay", "a.png", *pose]) == 0
+    point = json.loads(capsys.readouterr().out)["features"][0]
+    (lon, lat), properties = point["geometry"]["coordinates"], point["properties"]
+    assert (properties["status"], properties["reason"]) == ("telemetry", "there is no map")
+    assert distance_m(lat, lon, truth.lat, truth.lon) < properties["radius95_m"]
+    assert read_image(tmp_path / "a.png").shape[1] < 1000
+    assert main(["batch", "frames.csv", "prompts.csv", "-o", "fixes.csv"]) == 0
+    assert "1 telemetry" in capsys.readouterr().err
+    assert main(["eval", "frames.csv", "prompts.csv", "truth.csv"]) == 0
+    assert main(["locate", "a.jpg", "--point", "530,420", "--map-crs", "EPSG:4326"]) == 2
+    assert "give it with --map" in capsys.readouterr().err

@@ -4,26 +4,26 @@ import math
 import threading
 import time
 from contextlib import closing
+from dataclasses import replace
 from functools import cache
 
 import pytest
 from agent_rig import Rig, stamp
 from geometry_msgs.msg import Point, PointStamped
 from rclpy.qos import qos_profile_sensor_data
+from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, NavSatFix
-from std_msgs.msg import Header, String
+from std_msgs.msg import String
 
 from mopt_ros import msg, srv
 from mopt_ros.engines import Engines
 from mopt_ros.errors import MapError
 from mopt_ros.files.flight_log import read_log
-from mopt_ros.geometry.camera import Camera
 from mopt_ros.live import prompt_worker
 from mopt_ros.locate.locator import Locator
 from mopt_ros.nodes import agent
 from mopt_ros.ros import qos
 from mopt_ros.ros.messages import fix_from_message
-from mopt_ros.ros.sensor_messages import camera_message
 from mopt_ros.ros.town_map import TOWN_FRAME_ID
 from mopt_ros.sources.images import decode_image
 
@@ -184,7 +184,7 @@ def test_time_may_run_backwards(rig, shot):
 
 
 def test_bad_input_costs_one_prompt(rig, shot, locator, monkeypatch):
-    frame, square = shot(0).frame, camera_message(Camera.from_hfov(64, 64, 70), Header())
+    frame = shot(0).frame
     short = Image(encoding="rgb8", width=1280, height=720, step=3840, data=b"x")
     cases = [
         ({}, {}, "empty"),
@@ -195,8 +195,11 @@ def test_bad_input_costs_one_prompt(rig, shot, locator, monkeypatch):
         ({}, {"text": "x" * 100_000}, "limit is 300"),
         ({}, {"id": "x" * 200, "point": PIXEL}, "at most 128"),
         ({"image": short, "image/compressed": None}, {"point": PIXEL}, "truncated"),
-        ({"camera_info": CameraInfo()}, {"point": PIXEL}, "not calibrated"),
-        ({"camera_info": square}, {"point": PIXEL}, "aspect"),
+        (
+            {"camera_info": CameraInfo(distortion_model="equidistant")},
+            {"point": PIXEL},
+            "plumb_bob",
+        ),
     ]
     for number, (replaced, prompt, complaint) in enumerate(cases):
         rig.show(frame, 100 + number, **replaced)
@@ -270,3 +273,134 @@ def test_a_real_camera_is_never_answered_from_the_generated_map(rig_of, shot):
         for time_s, frame_id in ((101, "eye"), (102, TOWN_FRAME_ID)):
             rig.show(shot(0).frame, time_s, frame_id)
             assert "another camera" in rig.ask(point=PIXEL).reason
+
+
+@pytest.fixture
+def searches(locator, monkeypatch):
+    """Holds up each thorough search for a prompt until it is set. The loop makes none."""
+    gate, register = threading.Event(), locator.register
+
+    def gated(*given, thorough, **more):
+        thorough &= threading.current_thread().name != "match"
+        assert not thorough or gate.wait(60)
+        return register(*given, thorough=thorough, **more)
+
+    monkeypatch.setattr(locator, "register", gated)
+    yield gate
+    gate.set()
+
+
+def turned(shot):
+    return shot.told(yaw_deg=shot.frame.telemetry.yaw_deg + 180)
+
+
+def news(rig, name):
+    return [
+        (one.state, one.status) for one in rig.answers if one.id == name and one.state != "lost"
+    ]
+
+
+def test_a_false_value_is_answered_at_once_then_corrected_and_named(rig, searches, shot):
+    rig.show(turned(shot(0)), 100)
+    first = rig.ask(id="a", point=PIXEL)
+    assert (first.status, error_m(shot(0), first) > 20) == ("telemetry", True)
+    client = rig.node.create_client(srv.Locate, "locate")
+    rig.wait(client.service_is_ready)
+    call = client.call_async(srv.Locate.Request(prompt=msg.Prompt(point=PIXEL, stamp=stamp(100))))
+    # Neither search holds up another prompt. One object is cancelled, and one replaced.
+    for name, pixel in (("gone", PIXEL), ("twice", [300.0, 300.0]), ("twice", PIXEL)):
+        assert rig.ask(id=name, point=pixel, stamp=stamp(100)).status == "telemetry"
+    rig.send("cancel", String(data="gone"))
+    rig.wait(lambda: len(news(rig, "gone")) == 2)
+    assert not call.done()
+    searches.set()
+    rig.wait(lambda: call.done() and ("tracked", "matched") in news(rig, "twice"))
+    assert error_m(shot(0), call.result().fix) < 2
+    assert news(rig, "a") == [("first", "telemetry"), ("tracked", "matched")]
+    assert news(rig, "gone") == [("first", "telemetry"), ("cancelled", "telemetry")]
+    corrected = [one for one in rig.answers if one.state == "tracked"]
+    assert [(one.id, error_m(shot(0), one) < 2) for one in corrected] == [
+        ("a", True),
+        ("twice", True),
+    ]
+    assert "the heading is false" in rig.problem("telemetry: ")
+    assert "the heading is false" in rig.diagnosis("telemetry").message
+
+
+def test_a_click_that_a_false_pitch_puts_in_the_sky_is_corrected(rig, searches, shot, tmp_path):
+    rig.show(shot(0).told(pitch_deg=0), 100)
+    for name in "ab":
+        assert "sky" in rig.ask(id=name, point=PIXEL, stamp=stamp(100)).reason
+    searches.set()
+    rig.wait(lambda: len(news(rig, "b")) == 2)
+    assert news(rig, "a") == [("first", "none"), ("tracked", "matched")]
+    assert error_m(shot(0), next(one for one in rig.answers if one.state == "tracked")) < 2
+    (log,) = tmp_path.glob("*.jsonl")
+    assert {(entry.update.id, entry.prompt) for entry in read_log(log)} == {("a", 1), ("b", 2)}
+
+
+def test_an_implausible_calibration_waits_for_the_search_to_find_the_lens(rig, searches, shot):
+    info = CameraInfo(width=1280, height=720, k=[*map(float, (277, 0, 160, 0, 277, 120, 0, 0, 1))])
+    rig.show(shot(0).frame, 100, camera_info=info)
+    rig.send("prompt", msg.Prompt(id="a", point=PIXEL))
+    assert "outside" in rig.ask(point=[5000.0, 0.0], stamp=stamp(100)).reason
+    assert "principal point" in rig.diagnosis("camera_info").message
+    assert not news(rig, "a")
+    searches.set()
+    rig.wait(lambda: news(rig, "a"))
+    assert news(rig, "a") == [("first", "matched")]
+    assert error_m(shot(0), rig.firsts()[-1]) < 3
+
+
+def test_a_dead_camera_answers_only_a_prompt_that_names_its_frame(rig_of, shot):
+    with rig_of("map:=map.tif", "use_sim_time:=true") as rig:
+        clock = rig.node.create_publisher(Clock, "/clock", 10)
+
+        def set_clock(time_s):
+            rig.wait(
+                lambda: rig.agent.get_clock().now().to_msg() == stamp(time_s),
+                lambda: clock.publish(Clock(clock=stamp(time_s))),
+            )
+
+        set_clock(100)
+        rig.show(shot(0).frame, 100)
+        assert rig.ask(point=PIXEL).reason == ""  # however long the simulation is paused
+        set_clock(700)
+        refusal = rig.ask(point=PIXEL)
+        assert (refusal.status, "600 s old" in refusal.reason) == ("none", True)
+        answer = rig.ask(point=PIXEL, stamp=stamp(100))
+        assert (answer.status, answer.reason) == ("matched", "the frame is 600 s old")
+
+
+def test_a_frozen_camera_is_named_and_answers_with_its_pictures_own_pose(rig, shot):
+    rig.show(shot(0).frame, 100)
+    rig.ask(id="a", point=PIXEL)
+    fly(rig, shot, [0.5], "a")
+    times_s = iter(range(1, 10_000))
+    frozen = replace(shot(6).frame, image=shot(0.5).frame.image)
+    rig.wait(
+        lambda: any(
+            "camera: the camera is frozen" in one for s in rig.states for one in s.problems
+        ),
+        lambda: rig.show(frozen, 106 + next(times_s) / 1000),
+    )
+    assert rig.answers[-1].state == "lost"
+    refusal = rig.ask(point=PIXEL)
+    assert (refusal.status, "frozen" in refusal.reason) == ("none", True)
+    answer = rig.ask(point=PIXEL, stamp=refusal.header.stamp)
+    assert (error_m(shot(0.5), answer) < 2, "frozen" in answer.reason) == (True, True)
+    assert rig.diagnosis("telemetry").message == "well"
+
+
+def test_map_none_gives_ray_casts_and_says_so(namespace, bundle, shot, monkeypatch, tmp_path):
+    monkeypatch.setattr(Engines, "load_all", lambda _: None)
+    with closing(Rig(namespace, "map:=none", f"log_dir:={tmp_path}")) as rig:
+        rig.show(shot(0).frame, 100)
+        answer = rig.ask(id="a", point=PIXEL)
+        assert (answer.status, answer.reason.startswith("there is no map")) == ("telemetry", True)
+        assert error_m(shot(0), answer) < answer.position.radius95_m
+        assert fly(rig, shot, [0.5], "a")[0].state == "tracked"
+        rig.problem("map: none")
+        rig.show(shot(6).frame, 106, camera_info=CameraInfo())
+        refusal = rig.ask(point=PIXEL)
+        assert (refusal.status, "not calibrated" in refusal.reason) == ("none", True)

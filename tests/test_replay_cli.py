@@ -67,6 +67,27 @@ def test_a_bag_gives_the_fixes_of_batch_tracking(flown, bundle, shots, tmp_path,
     assert cv2.VideoCapture(str(tmp_path / "seen.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == 3
 
 
+@pytest.mark.parametrize(("width", "status"), [(1280, "telemetry"), (320, "none")])
+def test_without_a_map_a_bag_gives_the_ray_cast_or_says_why_not(
+    bundle, shots, tmp_path, width, status
+):
+    frame = shots[0].frame
+    calibration = info(1, frame.camera.fx, width, width * 9 // 16)
+    calibration.width, calibration.height = 1280, 720
+    messages = {
+        "/camera_info": calibration, "/position": navsat(1), "/height": Float64(data=90.0),
+        "/attitude": imu(1, (0, 0.6, 0, 0.8)), "/image": image(1, frame.image),
+    }  # fmt: skip
+    bag = write_bag(tmp_path / "bag", [(topic, 1, one) for topic, one in messages.items()])
+    (prompts := tmp_path / "prompts.csv").write_text("id,time_s,x,y\nspot,0,700,400\n")
+    output = tmp_path / "fixes.csv"
+    assert (
+        main(["replay", *map(str, (bag, prompts, "-o", output)), "--gimbal-yaw-frame=earth"]) == 0
+    )
+    (row,) = csv.DictReader(output.read_text().splitlines())
+    assert (row["status"], "principal point" in row["reason"]) == (status, status == "none")
+
+
 def test_a_dji_video_without_a_heading(flown, bundle, shots, tmp_path):
     path = tmp_path / "DJI_0001.MP4"
     writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 1, (1280, 720))

@@ -48,7 +48,9 @@ def add_commands(commands: Any) -> None:
     for name, (flag, unit, meaning) in _TELEMETRY_FLAGS.items():
         camera.add_argument(flag, dest=name, type=float, metavar=unit, help=meaning)
 
-    map_command(commands, "index", _index, "prepare a map for frames that have no position")
+    map_command(
+        commands, "index", _index, "prepare a map for frames that have no position", needs_map=True
+    )
 
 
 def _numbers(count: int) -> Callable[[str], tuple[float, ...]]:

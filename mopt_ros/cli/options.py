@@ -18,14 +18,14 @@ if TYPE_CHECKING:
 
 
 def map_command(
-    commands: Any, name: str, run: Callable[[argparse.Namespace], int], summary: str
-) -> Any:
+    commands: Any, name: str, run: Callable[[argparse.Namespace], int], summary: str, *,
+    needs_map: bool = False,
+) -> Any:  # fmt: skip
     """Adds a subcommand with the options that `open_locator` reads."""
     command = commands.add_parser(name, help=summary, description=summary)
     command.set_defaults(run=run)
-    command.add_argument(
-        "--map", type=Path, required=True, metavar="PATH", help="satellite map: a file or a folder"
-    )
+    about = "satellite map: a file or a folder" + "; without one, a ray-cast" * (not needs_map)
+    command.add_argument("--map", type=Path, required=needs_map, metavar="PATH", help=about)
     command.add_argument(
         "--map-crs", default="", metavar="CRS", help="for a map with none: a code, WKT or a file"
     )
@@ -60,6 +60,8 @@ def open_locator(options: argparse.Namespace, threads: int | None = None) -> Loc
     from mopt_ros.locate.locator import Locator
     from mopt_ros.maps.crs import DEFAULT_ACCURACY_M
 
+    if options.map is None and (options.map_crs or options.map_bands):
+        raise InputError("--map-crs and --map-bands describe a map: give it with --map")
     accuracy_m = DEFAULT_ACCURACY_M if options.map_accuracy is None else options.map_accuracy
     return Locator.open(
         options.map,

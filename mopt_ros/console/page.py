@@ -30,9 +30,9 @@ class Page(
 ):
     """The NiceGUI element with the live picture, the map and the list of objects."""
 
-    def __init__(self, store: ObjectStore, tiles: TileRenderer, tile_url: str) -> None:
+    def __init__(self, store: ObjectStore, tiles: TileRenderer | None, tile_url: str) -> None:
         super().__init__()
-        self._store, self._bounds = store, tiles.bounds
+        self._store, self._bounds = store, tiles.bounds if tiles else None
         self._asked: list[int] = []
         ui.add_css(_WEB / "console.css")
         with self:
@@ -40,7 +40,8 @@ class Page(
                 options={"attributionControl": False, "zoomControl": False, "zoomSnap": 0.25},
             )
             self._map.clear_layers()  # its default comes from the internet
-            self._map.tile_layer(url_template=tile_url, options=tiles.layer_options)
+            if tiles:
+                self._map.tile_layer(url_template=tile_url, options=tiles.layer_options)
         actions: dict[str, Callable[..., None]] = {
             "ask": self._ask,
             "hold": self._hold,

@@ -45,10 +45,10 @@ class Console:
     _loop: asyncio.AbstractEventLoop
     """The server thread's, while `serving`."""
 
-    def __init__(self, agent: AgentLink, satellite: SatelliteMap) -> None:
+    def __init__(self, agent: AgentLink, satellite: SatelliteMap | None) -> None:
         self.previews = PreviewBuffer()
         self.store = ObjectStore(agent, self.previews)
-        self._tiles = TileRenderer(satellite)
+        self._tiles = TileRenderer(satellite) if satellite else None
 
     def call_soon(self, method: Callable[[_T], None], value: _T) -> None:
         """Schedules a method of the store or the previews on the server's loop, while `serving`."""
@@ -110,6 +110,8 @@ class Console:
 
         @app.get(tile_url)
         async def tile(z: int, x: int, y: int) -> Response:
+            if self._tiles is None:
+                return Response(status_code=404)
             try:
                 drawn = await self._loop.run_in_executor(tile_pool, self._tiles.tile, z, x, y)
             except MapError as error:

@@ -30,6 +30,7 @@ FORMAT = 1
 _KIND = "mopt_ros flight log"
 _TRACKED_PERIOD_S = 1.0
 _MAX_UNWRITTEN = 20_000  # 30 MB
+_MAX_UNFOLLOWED = 1024
 
 
 def default_log_dir() -> Path:
@@ -64,6 +65,8 @@ class FlightLog:
             "header": json.dumps({"kind": _KIND, "format": FORMAT, **about})
         }
         self._last: dict[str, tuple[int, float, Position | None]] = {}
+        self._unfollowed: dict[str, int] = {}
+        """The numbers of recent answers without an object, which a search may yet correct."""
         self._numbers = itertools.count(1)
         self._file: int | None = None
         self._is_torn = False
@@ -76,7 +79,8 @@ class FlightLog:
         now, position = time.monotonic(), update.fix.position
         is_first = update.state is State.FIRST
         with self._lock:
-            number, last, logged = self._last.get(update.id, (0, -math.inf, None))
+            unknown = self._unfollowed.get(update.id, 0), -math.inf, None
+            number, last, logged = self._last.get(update.id, unknown)
             if not update.is_news and (now - last < _TRACKED_PERIOD_S or position == logged):
                 return
             number = next(self._numbers) if is_first else number
@@ -84,6 +88,11 @@ class FlightLog:
                 self._last.pop(update.id, None)
             elif followed and update.fix.status in FOLLOWED:
                 self._last[update.id] = number, now, position
+            elif followed:
+                self._unfollowed.pop(update.id, None)
+                self._unfollowed[update.id] = number
+                if len(self._unfollowed) > _MAX_UNFOLLOWED:
+                    del self._unfollowed[next(iter(self._unfollowed))]
             record = {
                 "time": datetime.now(timezone.utc).isoformat(timespec="milliseconds"),
                 "stamp_s": stamp_s, "prompt": number, "id": update.id, "text": update.text,

@@ -29,16 +29,20 @@ _COLOURS = {
 _Colour = tuple[int, int, int]
 
 
-def draw_overlay(frame: Frame, prompt: Prompt, fix: Fix, satellite_map: SatelliteMap) -> Image:
-    """The frame beside the map: the prompt in white, and the fix with its 95% circle."""
-    picture = np.hstack([_frame_panel(frame, prompt, fix), _map_panel(fix, satellite_map)])
+def draw_overlay(
+    frame: Frame, prompt: Prompt, fix: Fix, satellite_map: SatelliteMap | None
+) -> Image:
+    """The frame, beside the map if any: the prompt in white, and the fix with its 95% circle."""
+    picture = _frame_panel(frame, prompt, fix)
+    if satellite_map:
+        picture = np.hstack([picture, _map_panel(fix, satellite_map)])
     summary = fix.status.value
     if fix.position is not None:
         summary += (
             f"  {fix.position.lat:.6f}, {fix.position.lon:.6f}  +/- {fix.position.radius95_m:.1f} m"
         )
     parts = (summary, fix.reason, prompt.text and f'"{prompt.text}"')
-    lines = textwrap.wrap("   ".join(filter(None, parts)), picture.shape[1] // 13)
+    lines = textwrap.wrap("   ".join(filter(None, parts)), max(picture.shape[1] // 13, 1))
     caption = np.zeros((_LINE_PX * len(lines) + 12, picture.shape[1], 3), np.uint8)
     for number, line in enumerate(lines, 1):
         _draw_text(caption, line, (10, _LINE_PX * number), _COLOURS[fix.status])

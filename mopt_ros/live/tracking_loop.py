@@ -93,13 +93,15 @@ class TrackingLoop:
         self._listener.tracked(capture, seen, self._tracker.see(seen))
         now = time.monotonic()
         self._taken.append((number, now - offered))
-        is_free = self._matcher.is_idle and now >= self._next_match
+        is_free = self._matcher.is_idle and now >= self._next_match and seen.frozen_s is None
         if is_free and self._schedule.take_turn(capture.time_s, 2 if self._has_prompts() else 1):
             self._matcher.offer(_Sample(capture, seen, self._tracker.standing(seen)))
 
     def _match(self, sample: _Sample) -> None:
         started = time.monotonic()
-        thorough = started >= self._next_search and self._tracker.is_astray(sample.seen)
+        # A pending prompt brings its own search.
+        is_due = started >= self._next_search and not self._has_prompts()
+        thorough = is_due and self._tracker.is_astray(sample.seen)
         try:
             registered = self._tracker.register(sample.seen, thorough=thorough)
             if isinstance(registered.match, Unmatched):

@@ -21,7 +21,7 @@ import mopt_ros.srv as srv
 from mopt_ros.core.cores import core_count
 from mopt_ros.locate.fix import Fix
 from mopt_ros.locate.locator import Locator
-from mopt_ros.nodes.settings import PARAMETERS, Settings
+from mopt_ros.nodes.settings import NO_MAP, PARAMETERS, Settings
 from mopt_ros.nodes.subscriptions import INACTIVE, Subscriptions
 from mopt_ros.ros.messages import fix_message
 from mopt_ros.ros.process import run_node
@@ -69,7 +69,8 @@ class AgentNode(LifecycleNode):  # type: ignore[misc]
         """Starts to take frames and prompts."""
         assert self._topics
         self._topics.is_active = True
-        self.get_logger().info(f"Ready for prompts on {self._settings.map or 'the generated town'}")
+        path = self._settings.map or "the generated town"
+        self.get_logger().info(f"Ready for prompts on {'no map' if path == NO_MAP else path}")
         return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, _: Any) -> Any:
@@ -126,7 +127,7 @@ def _declare_settings(node: Node) -> Settings:
 
 def _open_locator(settings: Settings, stack: ExitStack) -> Locator:
     return Locator.open(
-        settings.map or stack.enter_context(town_map()),
+        None if settings.map == NO_MAP else settings.map or stack.enter_context(town_map()),
         settings.dem or None,
         # A shell leaves the `~` in `bundle:=~/bundle` as it is.
         bundle=Path(settings.bundle).expanduser() if settings.bundle else None,

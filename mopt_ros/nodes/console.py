@@ -14,13 +14,13 @@ from rclpy.node import Node
 from mopt_ros.errors import InputError, MoptError
 from mopt_ros.maps.satellite import SatelliteMap
 from mopt_ros.nodes.console_link import AgentSubscriber, RequestPublisher
-from mopt_ros.nodes.settings import parse_flag
+from mopt_ros.nodes.settings import NO_MAP, parse_flag
 from mopt_ros.ros.process import run_node
 from mopt_ros.ros.town_map import town_map
 
 # No token among them: every node on the network can read a parameter.
 _PARAMETERS = {
-    "map": ("", "The agent's satellite map, or a copy of it"),
+    "map": ("", "The agent's satellite map, a copy of it, or none"),
     "map_crs": ("", "As the agent's"),
     "map_bands": ("", "As the agent's"),
     "simulated": ("false", "Show the generated town's map"),
@@ -54,7 +54,9 @@ def _serve(node: Node) -> Iterator[None]:
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     with ExitStack() as stack:
         path = settings["map"] or stack.enter_context(town_map())
-        satellite = SatelliteMap(path, settings["map_crs"], settings["map_bands"])
+        satellite = None
+        if path != NO_MAP:
+            satellite = SatelliteMap(path, settings["map_crs"], settings["map_bands"])
         console = Console(RequestPublisher(node), satellite)
         url = stack.enter_context(console.serving(settings["host"], int(settings["port"]), token))
         stack.enter_context(closing(AgentSubscriber(node, console)))

@@ -27,7 +27,8 @@ _LOG_DELAY_TICKS = 10
 _UNUSABLE_TICKS = 3
 _SLOW_SHARE, _SLOW_S = 0.7, 0.2
 _ERROR_PARTS = ("image", "camera_info", "flight log", "agent")
-_PARTS = ("agent", "engines", "clock", "prompts", "map", "speed", "flight log")
+_PARTS = ("agent", "engines", "clock", "prompts", "map", "telemetry", "speed", "flight log")
+_NO_MAP = "none, so every fix is a ray-cast by telemetry alone"
 _NAMES = {"image": "camera", "camera_info": "camera calibration"}
 
 
@@ -95,7 +96,10 @@ class Diagnostics:
         header, frame = Header(stamp=now.to_msg()), self._publishers.header
         simulated, tracked = self._publishers.is_simulated(frame), self._tracking.latest
         state = state_message(
-            header, None if has_no_frames or not tracked else self._tracker.carry(tracked)
+            header,
+            self._tracker.carry(tracked)
+            if tracked and not (has_no_frames or tracked.is_frozen)
+            else None,
         )
         state.simulated, state.problems = simulated, list(messages.values())
         state.objects = self._publishers.objects()
@@ -111,6 +115,8 @@ class Diagnostics:
         for role, problem in found.items():
             if problem.startswith(("never heard", "stale")):
                 found[role] = f"{problem} ({self._describe_publishers(role)})"
+        if (latest := tracking.latest) and latest.is_frozen:
+            found.setdefault("image", latest.freeze_remark)
         if tracking.unusable and not found.keys() & {"image", "camera_info"}:
             found["image"] = tracking.unusable
         if self._sensors.epoch != self._epoch:
@@ -132,7 +138,8 @@ class Diagnostics:
             "clock": "time has jumped back; the earlier frames are forgotten" * bool(has_jumped)
             or "use_sim_time is set, but /clock is silent" * (now_s == 0),
             "prompts": next(qos_mismatches, ""),
-            "map": tracking.unmatched * has_frames,
+            "telemetry": self._tracker.telemetry_faults,
+            "map": tracking.unmatched * has_frames if self._locator.map else _NO_MAP,
             "speed": f"slow: {share:.0%} of frames are followed, {delay_s:.2f} s late" * is_slow,
             "flight log": self._publishers.log.problem,
         }

@@ -10,12 +10,15 @@ from typing import Any, NamedTuple
 from mopt_ros.errors import InputError
 from mopt_ros.sources.settings import SourceSettings, setting
 
+NO_MAP = "none"
+"""The `map` that asks for ray-casts alone. A forgotten map must not pass for that."""
+
 
 @dataclass(frozen=True)
 class Settings(SourceSettings):
     """The agent's parameters, validated on construction. An empty path means none."""
 
-    map: str = setting("", "The satellite map: a georeferenced raster, or a folder of tiles")
+    map: str = setting("", "The satellite map: a raster or a folder of tiles; none for ray-casts")
     map_crs: str = setting("", "The CRS of a map that names none")
     map_bands: str = setting("", "The map's red, green and blue bands, such as 3,2,1")
     map_accuracy_m: float = setting(
@@ -33,7 +36,7 @@ class Settings(SourceSettings):
         if self.simulated and (self.map or self.dem):
             raise InputError("simulated:=true brings its own map: drop it, or drop map and dem")
         if not self.simulated and not self.map.strip():
-            raise InputError("no map: give one with map:=PATH")
+            raise InputError("no map: give one with map:=PATH, or map:=none for ray-casts alone")
 
     @classmethod
     def parse(cls, values: Mapping[str, object]) -> Settings:

@@ -137,7 +137,8 @@ class Subscriptions:
     ) -> None:
         """Queues a prompt. With `reply`, the answer goes there alone, and nothing is tracked."""
         name = message.id[:MAX_ID_CHARACTERS] or self._new_id()
-        header = Header(stamp=self._node.get_clock().now().to_msg())
+        now, stamp_s = self._node.get_clock().now(), seconds(message.stamp)
+        header, now_s = Header(stamp=now.to_msg()), now.nanoseconds / 1e9
 
         def on_update(update: Update) -> None:
             if update.fix.status is Status.AMBIGUOUS:
@@ -150,15 +151,20 @@ class Subscriptions:
         try:
             if not self.is_active:
                 raise InputError(INACTIVE)
-            capture = self._sensors.capture(seconds(message.stamp))
+            capture = self._sensors.capture(stamp_s)
             header = header_of(capture)
+            if not stamp_s:
+                self._sensors.check_alive(now_s)
             # Any kept frame counts: the operator may have been looking at the other camera.
             if self._settings.simulated and self._sensors.frame_ids() != {TOWN_FRAME_ID}:
                 raise InputError(_FOREIGN_CAMERA)
             prompt, size = prompt_from_message(message), shown_size(message)
             self._prompt_worker.submit(
-                PromptRequest(name, prompt, capture, on_update, size, follow=reply is None)
-            )
+                PromptRequest(
+                    name, prompt, capture, on_update, size, follow=reply is None,
+                    frame_age_s=now_s - capture.first_arrival_s, is_stamped=bool(stamp_s),
+                )
+            )  # fmt: skip
         except InputError as error:
             text = message.text[:MAX_TEXT_CHARACTERS]
             on_update(Update(name, State.FIRST, Fix.refused(str(error)), text))

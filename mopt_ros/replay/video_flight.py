@@ -58,7 +58,7 @@ class VideoFlight:
         self._notes: list[str] = []
         if not any("lat" in sample.values for sample in samples):
             lack = f"{subtitles} has no position" if subtitles else "the video has no .SRT file"
-            self._notes.append(f"{lack}, so the whole map was searched")
+            self._notes.append(f"{lack}, so only a search of the whole map places it")
         if self._angles.pitch_deg is None and not any(sample.attitudes for sample in samples):
             self._notes.append(
                 "the camera's pitch is unknown: give it with --pitch if it was fixed"

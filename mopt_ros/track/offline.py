@@ -39,7 +39,7 @@ def track_flight(
 def _look(tracker: Tracker, seen: TrackedFrame, is_due: bool) -> list[Update]:
     """A damaged part of the map adds nothing here. The prompts on it say what is wrong."""
     with suppress(MapError):
-        if is_due:
+        if is_due and seen.frozen_s is None:
             tracker.register(seen)
     updates = tracker.see(seen)
     with suppress(MapError):

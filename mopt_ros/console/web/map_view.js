@@ -31,9 +31,10 @@ export default {
   methods: {
     start(map, bounds) {
       this.map = map;
-      this.bounds = L.latLngBounds(bounds);
+      this.bounds = bounds && L.latLngBounds(bounds); // There are none without a map.
       this.drawn = new Map();
-      map.fitBounds(bounds, { animate: false });
+      if (bounds) map.fitBounds(bounds, { animate: false });
+      else map.setMaxZoom(21).fitWorld({ animate: false });
       map.on("dragstart", () => (this.following = false));
       new ResizeObserver(() => map.invalidateSize()).observe(map.getContainer());
       L.control.scale({ imperial: false }).addTo(map);
@@ -48,7 +49,8 @@ export default {
     },
     // On the map's side of the antimeridian.
     near([lat, lon]) {
-      return [lat, lon + 360 * Math.round((this.bounds.getCenter().lng - lon) / 360)];
+      this.middle ??= this.bounds?.getCenter().lng ?? lon;
+      return [lat, lon + 360 * Math.round((this.middle - lon) / 360)];
     },
     drawAircraft() {
       const { aircraft, map } = this;
@@ -118,7 +120,7 @@ export default {
       const all = L.latLngBounds([]).extend(this.bounds);
       for (const { pin } of this.drawn.values()) all.extend(pin.getLatLng());
       if (this.aircraft) all.extend(this.near(this.aircraft.place));
-      this.map.fitBounds(all.pad(0.02));
+      if (all.isValid()) this.map.fitBounds(all.pad(0.02));
     },
   },
 };
