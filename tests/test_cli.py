@@ -148,7 +148,7 @@ def test_eval_scores_the_same_fixes(flight, capsys):
         ("locate a.jpg --map map.tif --point 9000,1", "outside"),
         ("locate a.jpg --map map.tif --point 1", "not 2 numbers"),
         ("locate a.jpg --map map.tif", "the prompt is empty"),
-        ("locate a.jpg --point 1,1", "--map"),
+        ("index", "--map"),
         ("locate a.jpg --map map.tif --point 1,1 --lat 95 --lon 1", "lat must lie"),
         ("locate a.jpg --map map.tif --point 1,1 --lat 45", "both --lat and --lon"),
         ("locate a.jpg --map map.tif --point 1,1 --map-bands 1,2,9", "no band 9"),
