@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import rclpy
 from rclpy.node import Node
+from test_map_crs import wkt, write
 
 from mopt_ros import msg
 from mopt_ros.console.access import TOKEN_VARIABLE
@@ -46,10 +47,13 @@ def test_the_node_does_not_start_unguarded_or_without_a_map(namespace, parameter
     assert reason in refusal(namespace, *parameters)
 
 
-def test_a_port_that_is_taken_is_named(namespace, flown):
+@pytest.mark.parametrize("has_map", [True, False])
+def test_a_port_that_is_taken_is_named(namespace, tmp_path, has_map):
+    """It gets that far with no map, and with one whose datum is the agent's to judge."""
+    path = write(tmp_path, wkt(2435), 30, 114, form="tif") if has_map else "none"
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        line = refusal(namespace, f"map:={flown.map_path}", f"port:={port}")
+        line = refusal(namespace, f"map:={path}", f"port:={port}")
     assert f"port {port}: Address already in use" in line
 
 

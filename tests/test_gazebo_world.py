@@ -228,3 +228,8 @@ def test_another_programs_world_is_not_overwritten(tmp_path):
     (tmp_path / "world.json").write_text('{"mine": 1}')
     assert main(["world", "-o", str(tmp_path)]) == 2
     assert [path.name for path in tmp_path.iterdir()] == ["world.json"]
+
+
+def test_a_map_with_a_rough_datum_makes_a_world(tmp_path):
+    path = write_discs(tmp_path / "map.tif", "EPSG:2435", lat=30, lon=114)
+    assert main(["world", str(path), "-o", str(tmp_path / "world")]) == 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import sys
 from collections.abc import Iterator
@@ -56,7 +57,10 @@ def _serve(node: Node) -> Iterator[None]:
         path = settings["map"] or stack.enter_context(town_map())
         satellite = None
         if path != NO_MAP:
-            satellite = SatelliteMap(path, settings["map_crs"], settings["map_bands"])
+            # It is only shown here. The agent judges its datum, by its own map_accuracy_m.
+            satellite = SatelliteMap(
+                path, settings["map_crs"], settings["map_bands"], accuracy_m=math.inf
+            )
         console = Console(RequestPublisher(node), satellite)
         url = stack.enter_context(console.serving(settings["host"], int(settings["port"]), token))
         stack.enter_context(closing(AgentSubscriber(node, console)))

@@ -49,7 +49,8 @@ class NamedMap:
     """A map, and the parameters with which the agent opens the same one from any folder."""
 
     def __init__(self, path: Path, crs: str = "", bands: str = "") -> None:
-        self.satellite = SatelliteMap(path, crs, bands)
+        # The ground is laid where the map says, so the datum's error cancels.
+        self.satellite = SatelliteMap(path, crs, bands, accuracy_m=math.inf)
         self.parameters = {
             "map": url_in(str(path)) or str(path.expanduser().resolve()),
             "map_crs": crs and named_crs(crs),
