@@ -11,6 +11,7 @@ import numpy as np
 import pyproj
 import pytest
 import rasterio
+from test_atomic import writer
 
 from mopt_ros.cli import main
 from mopt_ros.errors import InputError
@@ -233,3 +234,11 @@ def test_another_programs_world_is_not_overwritten(tmp_path):
 def test_a_map_with_a_rough_datum_makes_a_world(tmp_path):
     path = write_discs(tmp_path / "map.tif", "EPSG:2435", lat=30, lon=114)
     assert main(["world", str(path), "-o", str(tmp_path / "world")]) == 0
+
+
+def test_a_killed_writers_files_neither_block_a_world_nor_stay(tmp_path):
+    (folder := tmp_path / "world").mkdir()
+    with writer("temporary_folder(folder)", folder):
+        assert any(folder.iterdir())
+    assert main(["world", str(write_discs(tmp_path / "map.tif")), "-o", str(folder)]) == 0
+    assert not list(folder.glob(".*"))

@@ -41,6 +41,11 @@ def temporary_folder(parent: Path | None = None) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
+def is_temporary(path: Path) -> bool:
+    """Whether this entry of a folder is one that `temporary_folder` has made there."""
+    return path.name.startswith(_PREFIX)
+
+
 def _delete_if_abandoned(folder: Path) -> None:
     with suppress(OSError):  # It is locked, or another user's.
         # Before this exists, the owner may be just about to take the lock.

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+from mopt_ros.core.atomic import temporary_folder
 from mopt_ros.errors import MapError
 
 TOWN_FRAME_ID = "simulated_town_camera"
@@ -18,8 +18,8 @@ TOWN_FRAME_ID = "simulated_town_camera"
 @contextmanager
 def town_map() -> Iterator[Path]:
     """The town's GeoTIFF. Drawing it takes a second, so no copy is kept that could go stale."""
-    with TemporaryDirectory(prefix="mopt-town-") as folder:
-        path = Path(folder) / "generated_town.tif"
+    with temporary_folder() as folder:
+        path = folder / "generated_town.tif"
         # In a child process, so that onboard processes never load the generator.
         command = [sys.executable, "-m", "mopt_ros.sim.town", str(path)]
         drawn = subprocess.run(command, capture_output=True, text=True, check=False)

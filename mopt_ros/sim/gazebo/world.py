@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mopt_ros.core.atomic import temporary_folder
+from mopt_ros.core.atomic import is_temporary, temporary_folder
 from mopt_ros.errors import InputError
 from mopt_ros.geometry.local_frame import LocalFrame, distance_m
 from mopt_ros.maps.crs import named_crs
@@ -89,11 +89,10 @@ class World:
         """Fills a new or empty folder, or replaces the files of the world that is in it."""
         try:
             folder.mkdir(parents=True, exist_ok=True)
+            if not (all(map(is_temporary, folder.iterdir())) or _is_world(folder)):
+                raise InputError(f"{folder} holds other files than a world: name a new folder")
             # A failure leaves the old world whole.
             with temporary_folder(folder) as partial:
-                is_empty = all(partial.is_relative_to(entry) for entry in folder.iterdir())
-                if not is_empty and not _is_world(folder):
-                    raise InputError(f"{folder} holds other files than a world: name a new folder")
                 self._fill(partial, extras(partial))
                 for file in partial.iterdir():
                     file.replace(folder / file.name)
