@@ -52,7 +52,11 @@ def test_a_match_decides_the_gimbals_yaw_frame_for_later_frames(shot, locator, i
     assert shot(0).truth_at(PIXEL).error_m(undecided) < undecided.position.radius95_m
     assert click(tracker, 2, frame(2, 100)).status is Status.MATCHED
     assert ("heading" in tracker.telemetry_faults) == is_misflagged
-    for time_s, heading_deg in ((6, 180), (9, 270)):
+    for time_s, heading_deg in ((4, 180), (6, 270), (9, 20), (12, 150)):
+        if heading_deg == 20:  # Near north the two readings agree, and a match decides nothing.
+            assert click(tracker, time_s, frame(time_s, heading_deg)).status is Status.MATCHED
+            assert ("gimbal" in tracker.telemetry_faults) == is_misflagged
+            continue
         fix = click(tracker, time_s, blind(frame(time_s, heading_deg)))
         assert fix.status is Status.TELEMETRY
         assert shot(time_s).truth_at(PIXEL).error_m(fix) < min(10, fix.position.radius95_m)

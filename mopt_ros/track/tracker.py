@@ -32,6 +32,7 @@ from mopt_ros.track.pose_filter import PoseFilter
 from mopt_ros.track.take_off import TakeOff
 from mopt_ros.track.target import Target
 from mopt_ros.track.update import FOLLOWED, State, Update
+from mopt_ros.track.yaw_reading import YawReading
 
 # An object prompted on an old frame is brought up to date through pictures this far apart.
 _KEPT_S, _KEPT_STEP_S, _KEPT_WIDTH_PX = 8.0, 0.095, 960
@@ -92,7 +93,7 @@ class Tracker:
         self._lock = threading.RLock()
         self._targets: dict[str, Target] = {}
         self._checks: tuple[tuple[float, TelemetryCheck], ...] = ()
-        self._take_off = TakeOff(locator.dem)
+        self._take_off, self._yaw_reading = TakeOff(locator.dem), YawReading()
         self._forget_frames()
 
     def take(self, time_s: float, frame: Frame) -> TrackedFrame:
@@ -100,12 +101,12 @@ class Tracker:
         if self._moments and time_s < self._moments[-1].time_s:
             self._forget_frames()
         self._take_off.observe(time_s, frame.telemetry)
-        frame = self._take_off.with_altitude(frame)
-        picture = frame.pyramid
         with self._lock:
             if still := self._freeze_detector.take(time_s, frame):
                 self._unlearn(still)
                 return self._frozen(time_s, frame, still)
+        frame = self._completed(frame)
+        picture = frame.pyramid
         link = self._odometry.link(time_s, picture, frame.camera)
         moment = Moment(time_s, link, frame.camera, self._prior(time_s, frame))
         with self._lock:
@@ -118,11 +119,12 @@ class Tracker:
 
     def recall(self, time_s: float, frame: Frame) -> TrackedFrame:
         """An earlier frame, whether or not it was taken."""
-        frame = self._take_off.with_altitude(frame)
-        picture = frame.pyramid
         with self._lock:
             if still := self._freeze_detector.recall(time_s, frame):
                 return self._frozen(time_s, frame, still)
+        frame = self._completed(frame)
+        picture = frame.pyramid
+        with self._lock:
             link = next((one.link for one in self._moments if one.time_s == time_s), None)
             nearest = min(self._pictures, key=lambda one: abs(one[0].time_s - time_s), default=None)
         if link is None and nearest and abs(nearest[0].time_s - time_s) <= MAX_GAP_S:
@@ -273,12 +275,20 @@ class Tracker:
     def telemetry_faults(self) -> str:
         """The telemetry's false values by the latest match, in words. It never waits."""
         checks = self._checks
-        return checks[-1][1].remark if checks else ""
+        gimbal = "the gimbal's yaw is false as reported, so its other reading is used"
+        remarks = checks[-1][1].remark if checks else "", gimbal * bool(self._yaw_reading.is_other)
+        return "; ".join(filter(None, remarks))
 
     def _take_match(self, seen: TrackedFrame, match: Matched) -> None:
         time_s, pose_filter = seen.moment.time_s, self._pose_filter_for(seen.moment)
         if seen.frozen_s is not None or self._freeze_detector.was_frozen(time_s):
             return
+        self._yaw_reading.observe(match.check)
+        if self._yaw_reading.is_other and match.check.reported.telemetry.other_yaw_deg is None:
+            # The wrong reading's checks would pass for a fault that comes and goes.
+            self._checks = tuple(
+                one for one in self._checks if one[1].reported.telemetry.other_yaw_deg is None
+            )
         # A search may end after later frames have matched, and the clock may have jumped back.
         now_s = self._moments[-1].time_s if self._moments else time_s
         checks = sorted(
@@ -295,9 +305,13 @@ class Tracker:
         match = registered.match
         return isinstance(match, Unmatched) and not match.was_thorough and bool(self._locator.map)
 
+    def _completed(self, frame: Frame) -> Frame:
+        """The frame with what the flight has taught about its altitude and its gimbal."""
+        return self._yaw_reading.resolved(self._take_off.with_altitude(frame))
+
     def _frozen(self, time_s: float, frame: Frame, still: Still) -> TrackedFrame:
         """A frozen frame with its picture's own telemetry. It is linked to no other."""
-        frame = replace(frame, telemetry=still.telemetry)
+        frame = self._completed(replace(frame, telemetry=still.telemetry))
         moment = Moment(time_s, Link.alone(), frame.camera, self._prior(still.start_s, frame))
         return TrackedFrame(frame, moment, frozen_s=time_s - still.start_s)
 
@@ -306,6 +320,7 @@ class Tracker:
         kept = tuple(one for one in self._checks if not still.start_s <= one[0] <= still.end_s)
         if len(kept) < len(self._checks):
             self._checks, self._pose_filter = kept, PoseFilter(self._locator.map_covariance)
+            self._yaw_reading = YawReading()
 
     def _checks_for(self, time_s: float) -> list[tuple[float, TelemetryCheck]]:
         return [(abs(time_s - checked_s), check) for checked_s, check in reversed(self._checks)]
