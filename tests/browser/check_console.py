@@ -370,3 +370,20 @@ def test_a_token_is_asked_for_and_other_sites_cannot_borrow_it(visit, station, o
     place = operator.place(row)
     row.get_by_title("Copy as decimal degrees").tap()
     assert distance_m(*map(float, operator.pasted().split(",")), *place) < 3
+
+
+def test_the_page_works_without_a_map(visit, station):
+    station.start_console(map_path="none")
+    try:
+        operator = visit()
+        operator.button("All").click()
+        operator.freeze()
+        _, row = operator.sent(operator.click, (640, 400))
+        assert len(operator.place(row)) == 2
+        operator.button("All").click()
+        expect(operator.page.locator(".aircraft")).to_be_visible()
+        operator.page.screenshot(path=SCREENSHOTS / "console_without_map.png")
+        assert [one for one in operator.requested if "/tiles/" in one] == []
+        operator.page.close()
+    finally:
+        station.start_console()

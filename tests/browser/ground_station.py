@@ -118,9 +118,9 @@ class GroundStation:
         stack.callback(done.set)
         self.wait(lambda: node.count_subscribers("prompt") == 2)
 
-    def start_console(self, token=""):
+    def start_console(self, token="", map_path=None):
         self.stop_console()
-        parameters = f"map:={self._map}", f"port:={self.port}"
+        parameters = f"map:={map_path or self._map}", f"port:={self.port}"
         with mock.patch.dict(os.environ, {TOKEN_VARIABLE: token}):
             process = node_process("console", self.namespace, *parameters)
             self.console, self.token = self._console.enter_context(process), token
