@@ -77,11 +77,7 @@ def test_a_fault_is_corrected_in_a_later_frame(value):
     assert miss_m(expected, prior(camera=true_camera, lon=11.401)) < 0.5
 
 
-def test_a_match_decides_between_two_readings_of_the_yaw():
-    earlier = check(prior(yaw_deg=120, other_yaw_deg=30), prior())
-    turned = expected_prior(prior(yaw_deg=300, other_yaw_deg=100), [(10, earlier)])
-    assert miss_m(turned, prior(yaw_deg=100)) < 0.5
-    # While the aircraft heads north, the two readings agree and a match decides nothing.
+def test_a_match_near_north_leaves_both_readings_of_the_yaw_open():
     undecided = check(prior(other_yaw_deg=35), prior())
     turned = expected_prior(prior(yaw_deg=300, other_yaw_deg=100), [(10, undecided)])
     assert cast(turned)[0].radius95_m > miss_m(turned, prior(yaw_deg=100))

@@ -6,9 +6,9 @@ import logging
 import math
 
 from mopt_ros.core.image_tags import Tags
-from mopt_ros.core.intrinsics import ImplausibleCalibrationError, check_intrinsics
 from mopt_ros.errors import InputError
 from mopt_ros.geometry.camera import Camera
+from mopt_ros.geometry.intrinsics import ImplausibleCalibrationError, check_intrinsics
 
 _FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
 # These cut their 4:3 and 16:9 photos from a sensor of 3:2; other drones' sensors are 4:3.

@@ -55,11 +55,7 @@ class TelemetryCheck:
             change_rad = math.radians(pitch_deg(prior.view) - pitch_deg(then))
             sigmas[3:5] = math.hypot(2 * consumer[3], change_rad)
         turn_rad = found.turn_rad * (Value.HEADING in self.faults)
-        other_then, other_now = _other_turn_rad(self.reported), _other_turn_rad(prior)
-        is_decided = abs(other_then) > _DECISIVE_RAD
-        if is_decided and abs(math.remainder(turn_rad - other_then, math.tau)) < _DECISIVE_RAD / 2:
-            turn_rad = other_now
-        elif turn_rad:
+        if turn_rad:
             # A compass's error changes with the heading, and a gimbal's misread frame with it all.
             sigmas[5] = math.hypot(consumer[5], Residuals.between(then, prior.view).turn_rad / 2)
         height_m = prior.view.height_m
@@ -72,7 +68,8 @@ class TelemetryCheck:
             flown_m = np.linalg.norm(Residuals.between(then, prior.view).shift_m)
             sigmas[:2] = math.hypot(2 * consumer[0], flown_m / 10)
         undecided: tuple[Alternative, ...] = ()
-        if other_now and not is_decided:
+        other_now = _other_turn_rad(prior)
+        if other_now and abs(_other_turn_rad(self.reported)) < _DECISIVE_RAD:
             undecided = (Alternative(varied(view, other_now), MODEL.other_yaw, OTHER_YAW),)
         return replace(prior, view=view, covariance=np.diag(sigmas**2), alternatives=undecided)
 
@@ -107,7 +104,9 @@ def expected_prior(prior: Prior, checks: Sequence[tuple[float, TelemetryCheck]])
     gap_s, nearest = checks[0]
     corrected, faded = nearest.applied(prior), 1 - math.exp(-gap_s / MODEL.fault_memory_s)
     differing = [check for _, check in checks if check.faults != nearest.faults]
-    unsteady = len(differing) / len(checks)
+    # Squared, so that one odd match among steady ones counts for little.
+    unsteady = (len(differing) / len(checks)) ** 2 / len(Value)
+    seen_false = {value for _, check in checks for value in check.faults}
     alternatives = [
         Alternative(
             check.applied(prior).view, 1 / len(checks), "the telemetry's faults come and go"
@@ -122,7 +121,7 @@ def expected_prior(prior: Prior, checks: Sequence[tuple[float, TelemetryCheck]])
         # An operator zooms at any time, whatever earlier frames showed.
         is_unproven = value is Value.ZOOM or value in {*nearest.faults, *nearest.reported.missing}
         share = 1 if is_unproven else max(faded, MODEL.false_if_borne_out)
-        fault_odds[value] = odds * share + unsteady / len(Value)
+        fault_odds[value] = odds * share + unsteady * (value in seen_false)
     record = sum(math.exp(-gap / MODEL.fault_memory_s) for gap, _ in checks) / RECENT_CHECKS
     return replace(
         corrected,

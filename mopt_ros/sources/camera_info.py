@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from mopt_ros.core.intrinsics import ImplausibleCalibrationError, check_intrinsics
 from mopt_ros.errors import InputError
 from mopt_ros.geometry.camera import Camera
+from mopt_ros.geometry.intrinsics import ImplausibleCalibrationError, check_intrinsics
 
 _MODELS = ("", "plumb_bob", "rational_polynomial")
 _CENTRE = 0.5  # ROS puts the first pixel's centre at 0, and Camera at 0.5

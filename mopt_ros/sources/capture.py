@@ -8,9 +8,9 @@ from typing import Any
 import cv2
 
 from mopt_ros.core.arrays import Image
-from mopt_ros.core.intrinsics import ImplausibleCalibrationError
 from mopt_ros.errors import InputError
 from mopt_ros.geometry.camera import Camera
+from mopt_ros.geometry.intrinsics import ImplausibleCalibrationError
 from mopt_ros.locate.frame import Frame
 from mopt_ros.sources.camera_info import calibration_problem
 from mopt_ros.sources.history import SensorHistory, SensorSnapshot
