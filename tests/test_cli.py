@@ -185,3 +185,12 @@ def test_without_a_map_the_commands_give_the_ray_cast(flight, tmp_path, capsys):
     assert main(["eval", "frames.csv", "prompts.csv", "truth.csv"]) == 0
     assert main(["locate", "a.jpg", "--point", "530,420", "--map-crs", "EPSG:4326"]) == 2
     assert "give it with --map" in capsys.readouterr().err
+
+
+def test_a_full_standard_output_gives_one_line():
+    code = "import sys; from mopt_ros.cli import main; sys.exit(main(['doctor']))"
+    with Path("/dev/full").open("w") as full:
+        ended = subprocess.run(
+            [sys.executable, "-c", code], stdout=full, stderr=subprocess.PIPE, text=True, check=False
+        )
+    assert (ended.returncode, ended.stderr) == (2, "mopt: [Errno 28] No space left on device\n")

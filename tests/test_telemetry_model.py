@@ -46,8 +46,7 @@ def miss_m(of, truth, pixel=PIXEL):
 
 def check(reported, truth):
     masses = pose_masses(reported, truth.view, np.zeros((8, 8)), 1e6)
-    faults = frozenset(value for value, (sound, false) in masses.items() if false > sound)
-    return TelemetryCheck(reported, truth.view, faults)
+    return TelemetryCheck.of(reported, truth.view, masses)
 
 
 def test_residuals_separate_the_heading_from_the_pitch():

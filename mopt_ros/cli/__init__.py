@@ -6,6 +6,7 @@ import argparse
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from mopt_ros.cli import airsim, bench, doctor, locating, log, models, paper, replay, tables, world
@@ -34,9 +35,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
         module.add_commands(commands)
     try:
         options = parser.parse_args(arguments)
-        return int(options.run(options) or 0)
+        status = int(options.run(options) or 0)
+        sys.stdout.flush()
+        return status
     except MoptError as error:
         print("mopt:", " ".join(str(error).split()), file=sys.stderr)
+        return 2
+    except OSError as error:  # as when standard output is a full disk or a closed pipe
+        print(f"mopt: {error}", file=sys.stderr)
+        # Python would try the rest of the output again as it exits.
+        with suppress(OSError):
+            sys.stdout.close()
         return 2
     except KeyboardInterrupt:
         return 130

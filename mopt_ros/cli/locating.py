@@ -101,12 +101,14 @@ def _locate(options: argparse.Namespace) -> int:
 
 
 def _lacking(frame: Frame) -> list[str]:
-    told = frame.telemetry
+    telemetry = frame.telemetry
     values = {
-        "position (--lat, --lon)": told.lat,
-        "height (--height)": told.altitude_m if told.height_m is None else told.height_m,
-        "heading (--yaw)": told.yaw_deg,
-        "pitch (--pitch)": told.pitch_deg,
+        "position (--lat, --lon)": telemetry.lat,
+        "height (--height)": telemetry.altitude_m
+        if telemetry.height_m is None
+        else telemetry.height_m,
+        "heading (--yaw)": telemetry.yaw_deg,
+        "pitch (--pitch)": telemetry.pitch_deg,
         "field of view (--hfov)": frame.calibrated or None,
     }
     return [name for name, value in values.items() if value is None]

@@ -56,23 +56,23 @@ class TrackingLoop:
         self._taken: deque[tuple[int, float]] = deque(maxlen=_RECENT)
         self._schedule = MatchSchedule()
         self._next_search = self._next_match = 0.0
-        self._follower = LatestWorker("follow", self._follow)
-        self._matcher = LatestWorker("match", self._match)
+        self._tracking_worker = LatestWorker("follow", self._follow)
+        self._matching_worker = LatestWorker("match", self._match)
 
     def offer(self, capture: Capture) -> None:
         """The camera's newest frame."""
         self._offered += 1
-        self._follower.offer((self._offered, time.monotonic(), capture))
+        self._tracking_worker.offer((self._offered, time.monotonic(), capture))
 
     def close(self) -> None:
         """Waits for the frames in hand."""
-        self._follower.close()
-        self._matcher.close()
+        self._tracking_worker.close()
+        self._matching_worker.close()
 
     @property
     def failure(self) -> str:
         """An internal error that costs frames."""
-        return self._follower.failure or self._matcher.failure
+        return self._tracking_worker.failure or self._matching_worker.failure
 
     def pace(self) -> tuple[float, float]:
         """The share of recent frames that were looked at, and their median delay in seconds."""
@@ -93,9 +93,11 @@ class TrackingLoop:
         self._listener.tracked(capture, seen, self._tracker.see(seen))
         now = time.monotonic()
         self._taken.append((number, now - offered))
-        is_free = self._matcher.is_idle and now >= self._next_match and seen.frozen_s is None
+        is_free = (
+            self._matching_worker.is_idle and now >= self._next_match and seen.frozen_s is None
+        )
         if is_free and self._schedule.take_turn(capture.time_s, 2 if self._has_prompts() else 1):
-            self._matcher.offer(_Sample(capture, seen, self._tracker.standing(seen)))
+            self._matching_worker.offer(_Sample(capture, seen, self._tracker.standing(seen)))
 
     def _match(self, sample: _Sample) -> None:
         started = time.monotonic()

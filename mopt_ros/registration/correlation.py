@@ -100,7 +100,8 @@ class Templates:
             self._spectra = {shape: np.conjugate(spectra, out=spectra)}
         inside = (shape[0] - 2 * self.radius, shape[1] - 2 * self.radius)
         scores = pictures_of(self._spectra[shape] @ windows.spectra, shape, inside)
-        best = scores.max(axis=2)
+        # In standard deviations of what the map gives by chance, so that views can be compared.
+        best = scores.max(axis=2) / (_chance_sigma(scores[:, :, 0]))
         around = cv2.dilate(best, np.ones((2 * _PEAK_RADIUS + 1,) * 2, np.uint8)).reshape(
             best.shape
         )
@@ -112,3 +113,8 @@ class Templates:
             view = self._view.similarity_transformed(self.centre_m, place_m, turn, scale)
             peaks.append(PoseHypothesis(view, float(best[y, x, window])))
         return peaks
+
+
+def _chance_sigma(scores: Array) -> float:
+    """The root mean square of the scores where the map has data."""
+    return float(np.sqrt((scores**2).sum() / (1 + np.count_nonzero(np.abs(scores) > 1e-3)))) + 1e-2

@@ -150,9 +150,7 @@ class Registrar:
     def _matched(
         self, aligner: Aligner, alignment: Alignment, reported: Prior, tilt_rad: float
     ) -> Matched:
-        masses = self._masses(reported, alignment).items()
-        faults = {value for value, (sound, false) in masses if false > sound} - {*reported.missing}
-        check = TelemetryCheck(reported, alignment.view, frozenset(faults))
+        check = TelemetryCheck.of(reported, alignment.view, self._masses(reported, alignment))
         return Matched(aligner.refined(alignment, tilt_rad), check)
 
     def _masses(self, prior: Prior, alignment: Alignment) -> dict[Value, tuple[float, float]]:

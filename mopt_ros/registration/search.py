@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,6 +13,7 @@ from mopt_ros.core.arrays import Array
 from mopt_ros.geometry.grid import Grid
 from mopt_ros.geometry.pose import Pose
 from mopt_ros.geometry.terrain import Terrain
+from mopt_ros.geometry.uncertainty import Estimate
 from mopt_ros.geometry.view import View
 from mopt_ros.maps.dem import Dem
 from mopt_ros.registration.alignment import Aligner
@@ -49,10 +51,10 @@ class SearchSettings:
     """Kept from each correlation."""
     aligned: int = 3
     """The most of a round's peaks that are aligned."""
-    rival_score: float = 0.72
+    rival_score: float = 0.75
     """A peak is aligned only if it scores this share of its round's best."""
-    contender_score: float = 0.9
-    """A round of doubt is passed over unless its best peak scores this share of any before."""
+    equal_score: float = 0.9
+    """Peaks that score this share of the best are as good as equal."""
     close_sigmas: float = 2.5
     """A faint peak this near to the telemetry is aligned too, as it needs less evidence."""
     index_scales: tuple[float, ...] = (0.84, 1.0, 1.19)
@@ -73,16 +75,21 @@ class Search:
     ) -> None:  # fmt: skip
         self._aligner, self._extractor, self._dem = aligner, extractor, dem
         self._open_index, self._map_covariance = open_index, map_covariance
-        self._best_score = 0.0
+        self._near_score = 0.0
 
     def near(self, prior: Prior) -> Iterator[list[View]]:
         """Rounds of views for a prior that lacks nothing: the best peaks, then the closest."""
         turns_rad = np.radians(SETTINGS.near_turns_deg).tolist()
         peaks = self._around(prior.view, self._reach_m(prior), turns_rad)
-        best = self._strongest(peaks)
+        self._near_score = max([self._near_score, *(peak.score for peak in peaks)])
+        sigmas = {peak: self._sigmas_from(peak, prior) for peak in peaks}
+        # Among equal peaks, as on rows, the rivals that matter are those nearest the telemetry.
+        equal = [peak for peak in peaks if peak.score >= SETTINGS.equal_score * peaks[0].score]
+        nearest = sorted(equal, key=sigmas.__getitem__)[: SETTINGS.aligned]
+        best = self._strongest(nearest + peaks[len(equal) :])
         yield best
-        close = (peak.view for peak in peaks if self._is_close(peak, prior))
-        yield [view for view in itertools.islice(close, 1) if view not in best]
+        close = [peak.view for peak in peaks if sigmas[peak] < SETTINGS.close_sigmas]
+        yield [view for view in close[:1] if view not in best]
 
     def doubting(self, prior: Prior, doubted: Value | None) -> Iterator[list[View]]:
         """Rounds of views for all that the prior lacks, with one more value taken to be false."""
@@ -106,20 +113,21 @@ class Search:
         sigma_m = np.sqrt(prior.covariance[0, 0] + self._map_covariance[0, 0])
         return float(np.clip(3 * sigma_m, SETTINGS.near_reach_m, SETTINGS.max_reach_m))
 
-    def _is_close(self, peak: PoseHypothesis, prior: Prior) -> bool:
+    def _sigmas_from(self, peak: PoseHypothesis, prior: Prior) -> float:
+        """The Mahalanobis distance between a peak and the prior's place for the same pixel."""
         place_m = np.array(peak.view.terrain.pivot_m)
         ray = prior.ray_cast(peak.view.world_to_pixel(peak.view.terrain.draped(place_m)))
-        found = replace(ray, place_m=place_m, covariance_m2=self._map_covariance) if ray else None
-        return bool(ray and found and ray.sigmas_from(found) < SETTINGS.close_sigmas)
+        return ray.sigmas_from(Estimate(place_m, self._map_covariance)) if ray else math.inf
 
     def _strongest(self, peaks: list[PoseHypothesis]) -> list[View]:
         best = sorted(peaks, key=lambda peak: -peak.score)[: SETTINGS.aligned]
-        self._best_score = max([self._best_score, *(peak.score for peak in best)])
         return [peak.view for peak in best if peak.score >= SETTINGS.rival_score * best[0].score]
 
     def _contenders(self, peaks: list[PoseHypothesis]) -> list[View]:
-        least = SETTINGS.contender_score * self._best_score
-        return self._strongest(peaks) if any(peak.score >= least for peak in peaks) else []
+        """A round of doubt is passed over unless it beats the best peak near the telemetry."""
+        return (
+            self._strongest(peaks) if any(peak.score > self._near_score for peak in peaks) else []
+        )
 
     def _all_around(
         self, views: Sequence[View], reach_m: float, resolution_m: float | None = None

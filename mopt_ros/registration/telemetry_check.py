@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -27,6 +27,18 @@ class TelemetryCheck:
     reported: Prior
     fitted: View
     faults: frozenset[Value]
+
+    @classmethod
+    def of(
+        cls, reported: Prior, fitted: View, masses: Mapping[Value, tuple[float, float]]
+    ) -> TelemetryCheck:
+        """With `pose_masses`. A value is false if that is the likelier cause of what was fitted."""
+        faults = {value for value, (sound, false) in masses.items() if false > sound}
+        # A hill could explain such a height too, but as a height over the ground it is false.
+        lower_m, higher_m = sorted((reported.view.height_m, fitted.height_m))
+        if higher_m > max(MODEL.false_height_ratio * lower_m, lower_m + 2 * reported.sigmas[2]):
+            faults.add(Value.HEIGHT)
+        return cls(reported, fitted, frozenset(faults - set(reported.missing)))
 
     @property
     def remark(self) -> str:
