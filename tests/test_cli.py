@@ -1,7 +1,10 @@
 import csv
 import json
 import math
+import subprocess
+import sys
 from dataclasses import asdict
+from pathlib import Path
 
 import pytest
 from photos import save_photo
@@ -191,6 +194,10 @@ def test_a_full_standard_output_gives_one_line():
     code = "import sys; from mopt_ros.cli import main; sys.exit(main(['doctor']))"
     with Path("/dev/full").open("w") as full:
         ended = subprocess.run(
-            [sys.executable, "-c", code], stdout=full, stderr=subprocess.PIPE, text=True, check=False
+            [sys.executable, "-c", code],
+            stdout=full,
+            stderr=subprocess.PIPE,
+            text=True,
+            check=False,
         )
     assert (ended.returncode, ended.stderr) == (2, "mopt: [Errno 28] No space left on device\n")
