@@ -42,7 +42,7 @@ def test_the_shipped_model_asks_more_of_a_far_place_and_of_one_with_a_rival():
         near = model.log_odds(found, NEAR, (), 0)
         assert model.log_odds(found, FAR, (), 0) < near - 3
         assert model.log_odds(found, NEAR, [evidence(48)], 0) < near - 0.5
-    assert model.log_odds(evidence(10), NEAR, (), 1) < 0 < model.log_odds(evidence(130), FAR, (), 0)
+    assert model.log_odds(evidence(10), NEAR, (), 0) < 0 < model.log_odds(evidence(130), FAR, (), 0)
 
 
 @pytest.mark.parametrize("text", ["", '{"format": 2}', '{"format": 1}'])

@@ -15,7 +15,7 @@ from mopt_ros.locate import Frame, Status
 from mopt_ros.maps.satellite import SatelliteMap
 from mopt_ros.track.offline import track_flight
 
-PIXEL = (760, 470)
+PIXEL = (530, 300)
 CLICK = Prompt(point=PIXEL)
 FAULTS = {
     "heading": lambda telemetry: {"yaw_deg": (telemetry.yaw_deg + 180) % 360},
@@ -102,7 +102,7 @@ def test_a_batch_corrects_an_earlier_frame_by_a_later_one(flown, bundle, tmp_pat
             write_image(tmp_path / name, (frame if time_s else fogged(frame)).image)
             row = "{lat},{lon},{height_m},{yaw_deg},{pitch_deg}".format(**asdict(frame.telemetry))
             file.write(f"{name},{5 * time_s},{row},70\n")
-    (tmp_path / "prompts.csv").write_text("id,file,x,y\na,fog.png,760,470\nb,clear.png,760,470\n")
+    (tmp_path / "prompts.csv").write_text("id,file,x,y\na,fog.png,530,300\nb,clear.png,530,300\n")
     tables = [str(tmp_path / name) for name in ("frames.csv", "prompts.csv")]
     options = ["--map", flown.map_path, "--bundle", bundle.directory, "-o", tmp_path / "out.csv"]
     assert main(["batch", *tables, *map(str, options)]) == 0

@@ -187,7 +187,7 @@ def test_scores_count_a_missing_fix_as_a_miss():
         {
             "prompts": 5, "median_m": 5.559, "within_5_m": 0.4, "within_10_m": 0.6, "matched": 0.6,
             "wrong": 0.333, "covered": 0.333, "median_radius_m": 4, "acc_25": 0.6, "acc_50": 0.4,
-            "mean_iou": 0.467,
+            "mean_iou": 0.467, "answered": 0.8, "held": 0.5,
         },
         abs=0.001,
     )  # fmt: skip

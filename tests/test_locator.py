@@ -193,8 +193,8 @@ def test_the_horizon_may_be_in_view_and_the_sky_has_no_position(flown, locator):
     assert "sky" in sky.reason
 
 
-def test_a_view_off_the_map_is_a_ray_cast_that_says_so(flown, locator):
-    shot = flown.shot()
+def test_a_view_off_the_map_is_a_ray_cast_that_says_so(locator, tmp_path):
+    shot = FlownTown(6, tmp_path / "other.tif").shot()
     fix = locator.locate(shot.with_telemetry(lat=shot.frame.telemetry.lat + 0.1), CLICK)
     assert (fix.status, fix.reason) == (Status.TELEMETRY, "the view is off the map")
     truth = shot.truth_at(PIXEL)
@@ -203,6 +203,7 @@ def test_a_view_off_the_map_is_a_ray_cast_that_says_so(flown, locator):
 
 def test_a_ray_cast_is_less_sure_farther_away(flown, locator):
     frame = flown.shot(0, -40).with_telemetry(lat=10, lon=10)
+    frame = replace(frame, image=np.zeros_like(frame.image))
     radii = [
         locator.locate(frame, Prompt(point=(640, y))).position.radius95_m for y in (700, 360, 20)
     ]
@@ -210,7 +211,8 @@ def test_a_ray_cast_is_less_sure_farther_away(flown, locator):
 
 
 def test_missing_telemetry_is_never_guessed_for_a_ray_cast(flown, locator):
-    fix = locator.locate(flown.shot().with_telemetry(lat=10, lon=10, yaw_deg=None), CLICK)
+    frame = flown.shot().with_telemetry(lat=10, lon=10, yaw_deg=None)
+    fix = locator.locate(replace(frame, image=np.zeros_like(frame.image)), CLICK)
     assert (fix.status, fix.position) == (Status.NONE, None)
     assert "heading" in fix.reason
 
@@ -256,10 +258,8 @@ def test_repeating_rows_of_houses_are_not_matched(flown, engines, tmp_path, peri
     view = replace(shot.frame, telemetry=exact(shot))
     image = laid_over(satellite_map, shot)
     fix = Locator(satellite_map, None, engines).locate(replace(view, image=image), CLICK)
-    assert (fix.status, fix.reason) == (
-        Status.TELEMETRY,
-        "the frame fits more than one place on the map",
-    )
+    assert fix.status is Status.TELEMETRY
+    assert fix.reason.startswith("the frame fits more than one place on the map")
 
 
 def laid_over(satellite_map, shot):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -54,6 +55,7 @@ class Windows:
     grids: Sequence[Grid]
     shape: tuple[int, int]
     spectra: Array
+    mapped_cells: int
 
     @classmethod
     def of(cls, map_windows: Sequence[FeatureMap]) -> Windows:
@@ -61,7 +63,10 @@ class Windows:
         stack = np.stack([map_features.vectors for map_features in map_windows], axis=-1)
         shape = (stack.shape[0], stack.shape[1])
         return cls(
-            [map_features.grid for map_features in map_windows], shape, spectra_of(stack, shape)
+            [map_features.grid for map_features in map_windows],
+            shape,
+            spectra_of(stack, shape),
+            int(np.count_nonzero(stack[:, :, 0])),
         )
 
 
@@ -99,9 +104,11 @@ class Templates:
             spectra = spectra_of(self._images, shape)
             self._spectra = {shape: np.conjugate(spectra, out=spectra)}
         inside = (shape[0] - 2 * self.radius, shape[1] - 2 * self.radius)
-        scores = pictures_of(self._spectra[shape] @ windows.spectra, shape, inside)
-        # In standard deviations of what the map gives by chance, so that views can be compared.
-        best = scores.max(axis=2) / (_chance_sigma(scores[:, :, 0]))
+        product = self._spectra[shape] @ windows.spectra
+        scores = pictures_of(product, shape, inside)
+        # Scores count in sigmas of chance, by Parseval's theorem, so that views can be compared.
+        energy = 2 * float(np.linalg.norm(product[:, :, 0])) ** 2 / (shape[0] * shape[1])
+        best = scores.max(axis=2) / (math.sqrt(energy / max(windows.mapped_cells, 1)) + 1e-2)
         around = cv2.dilate(best, np.ones((2 * _PEAK_RADIUS + 1,) * 2, np.uint8)).reshape(
             best.shape
         )
@@ -113,8 +120,3 @@ class Templates:
             view = self._view.similarity_transformed(self.centre_m, place_m, turn, scale)
             peaks.append(PoseHypothesis(view, float(best[y, x, window])))
         return peaks
-
-
-def _chance_sigma(scores: Array) -> float:
-    """The root mean square of the scores where the map has data."""
-    return float(np.sqrt((scores**2).sum() / (1 + np.count_nonzero(np.abs(scores) > 1e-3)))) + 1e-2

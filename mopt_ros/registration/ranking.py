@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,6 +19,8 @@ class Thresholds:
 
     accept: float = 0.97
     """A frame is matched above this. Nearly all matches lie far above it."""
+    lead: float = 8.0
+    """More log odds than the telemetry alone can give one place over another."""
     skip_edges: float = 0.999
     """The edges cost a third of an alignment, and cannot change so sure an outcome."""
     hopeless_log_odds: float = -8.0
@@ -26,6 +28,22 @@ class Thresholds:
 
 
 THRESHOLDS = Thresholds()
+
+
+def probability_of_best(log_odds: Sequence[float]) -> float:
+    """The softmax of the best of some places, against the others and against none."""
+    return math.exp(max(log_odds) - np.logaddexp.reduce([0, *log_odds])) if log_odds else 0
+
+
+def is_accepted(log_odds: Sequence[float]) -> bool:
+    """Whether the best of some places is the match.
+
+    Where another is also likelier than none, as on rows of like houses, only the telemetry would
+    choose between them, and that is no confirmation.
+    """
+    least = max(0, max(log_odds, default=0) - THRESHOLDS.lead)
+    is_alone = sum(one > least for one in log_odds) == 1
+    return is_alone and probability_of_best(log_odds) > THRESHOLDS.accept
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +69,13 @@ class Ranking:
     @property
     def probability(self) -> float:
         """That the first place is right."""
-        scores = [0, *(place.log_odds for place in self.places)]
-        return math.exp(scores[1] - np.logaddexp.reduce(scores)) if self.places else 0
+        return probability_of_best([place.log_odds for place in self.places])
 
     @property
     def winner(self) -> Alignment | None:
         """The alignment that is accepted, if one is."""
-        return self.places[0].alignment if self.probability > THRESHOLDS.accept else None
+        is_won = is_accepted([place.log_odds for place in self.places])
+        return self.places[0].alignment if is_won else None
 
     def add(self, views: Iterable[View], tilt_sigma_rad: float) -> None:
         """Aligns these views. Of alignments to one place, the best stands for all."""

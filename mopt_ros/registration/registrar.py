@@ -25,7 +25,7 @@ from mopt_ros.registration.alignment import Aligner, Alignment
 from mopt_ros.registration.descriptors import FeatureExtractor
 from mopt_ros.registration.index import MapIndex
 from mopt_ros.registration.prior import Alternative, Prior, PropagatedPose
-from mopt_ros.registration.ranking import THRESHOLDS, Ranking
+from mopt_ros.registration.ranking import Ranking, is_accepted
 from mopt_ros.registration.residuals import Residuals, pose_masses
 from mopt_ros.registration.search import Search
 from mopt_ros.registration.telemetry_check import TelemetryCheck
@@ -107,7 +107,7 @@ class Registrar:
             return found if isinstance(found, Matched) else replace(found, was_thorough=True)
         gain = math.exp(self.acceptance.edges["track_record"] * expected.track_record)
         places = tuple(replace(place, odds=place.odds * gain) for place in failure.places)
-        if places and places[0].odds > THRESHOLDS.accept * (1 + sum(one.odds for one in places)):
+        if is_accepted([math.log(place.odds) for place in places]):
             aligner, tilt_rad = Aligner(self.extractor, rectifier, self._map), _tilt_rad(expected)
             if alignment := aligner.align(places[0].view, tilt_rad):
                 return self._matched(aligner, alignment, reported, tilt_rad)

@@ -124,10 +124,9 @@ class Search:
         return [peak.view for peak in best if peak.score >= SETTINGS.rival_score * best[0].score]
 
     def _contenders(self, peaks: list[PoseHypothesis]) -> list[View]:
-        """A round of doubt is passed over unless it beats the best peak near the telemetry."""
-        return (
-            self._strongest(peaks) if any(peak.score > self._near_score for peak in peaks) else []
-        )
+        """A round of doubt's best peak, and those others that beat the best near the telemetry."""
+        best = sorted(peaks, key=lambda peak: -peak.score)
+        return self._strongest(best[:1] + [one for one in best[1:] if one.score > self._near_score])
 
     def _all_around(
         self, views: Sequence[View], reach_m: float, resolution_m: float | None = None

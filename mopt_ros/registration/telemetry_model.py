@@ -52,7 +52,7 @@ class TelemetryModel:
     false_heights: tuple[float, float] = (0.17, 3.6)
     """The true height over the reported one is log-uniform between these."""
     false_height_ratio: float = 1.4
-    """A height that is off by this factor, and by two sigmas, is called false whatever the cause."""
+    """A height that is off by this factor, and by two sigmas, is false whatever the cause."""
     contradicted: float = 0.5
     """The chance that a value is false when another input contradicts it."""
 

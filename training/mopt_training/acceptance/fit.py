@@ -12,7 +12,7 @@ from scipy.special import logsumexp
 from mopt_ros.core.arrays import Array
 from mopt_ros.registration.acceptance import Acceptance, frame_terms, terms
 from mopt_ros.registration.evidence import Evidence
-from mopt_ros.registration.ranking import THRESHOLDS
+from mopt_ros.registration.ranking import is_accepted
 from mopt_training.acceptance.trials import Labelled, Trial
 
 _UP, _DOWN, _FREE = (0, None), (None, 0), (None, None)
@@ -52,9 +52,9 @@ def accepted(model: Acceptance, trial: Trial) -> Labelled | None:
     """The alignment that the model accepts, taking the trial's rounds in turn."""
     for last in sorted({one.round for one in trial.alignments}):
         found = _separate([one for one in trial.alignments if one.round <= last])
-        scores = np.array([model.log_odds(*_inputs(one, found), 0) for one in found])
-        if scores.max() - logsumexp([0, *scores]) > np.log(THRESHOLDS.accept):
-            return found[int(scores.argmax())]
+        scores = [model.log_odds(*_inputs(one, found), 0) for one in found]
+        if is_accepted(scores):
+            return found[int(np.argmax(scores))]
     return None
 
 
