@@ -105,7 +105,8 @@ class Registrar:
         if not _is_near(expected.view, reported.view):
             found = self.register(rectifier, reported, expected, None, thorough=False)
             return found if isinstance(found, Matched) else replace(found, was_thorough=True)
-        gain = math.exp(self.acceptance.edges["track_record"] * expected.track_record)
+        gained = expected.track_record - failure.expected.track_record
+        gain = math.exp(self.acceptance.edges["track_record"] * gained)
         places = tuple(replace(place, odds=place.odds * gain) for place in failure.places)
         if is_accepted([math.log(place.odds) for place in places]):
             aligner, tilt_rad = Aligner(self.extractor, rectifier, self._map), _tilt_rad(expected)

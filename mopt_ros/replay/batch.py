@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from threading import Event
 
 from tqdm import tqdm
@@ -15,14 +16,15 @@ from mopt_ros.files.table import Row
 from mopt_ros.locate import (
     Frame,
     Locator,
-    Matched,
     Prompt,
     RegisteredFrame,
     TelemetryCheck,
     Unmatched,
 )
 from mopt_ros.replay.fix_table import FixTable, PromptedFrame
-from mopt_ros.replay.neighbours import Neighbours
+from mopt_ros.replay.neighbours import Neighbours, frame_times_s
+
+_PROBE_STEP = 8
 
 
 class Batch:
@@ -47,8 +49,9 @@ class Batch:
     def locate(self, locator: Locator, workers: int = 1) -> None:
         """Answers each prompt from its own frame, which is registered once.
 
-        Frames that do not match are answered last, with what their neighbours' matches have shown
-        of the telemetry. So the results do not depend on the order of the work.
+        Every eighth frame goes first, to spare the others the search for a false value. Frames
+        that do not match go last. Each stage learns only from those before it, so the results do
+        not depend on the threads' timing.
         """
         stopped = Event()
         outcomes: dict[str, TelemetryCheck | Unmatched] = {}
@@ -62,33 +65,39 @@ class Batch:
                     except (InputError, MapError) as error:
                         self.results.refuse([key], str(error))
 
-        def work(name: str) -> None:
+        def work(neighbours: Neighbours, name: str) -> None:
             try:
-                frame = self._frames.frame(name)
+                frame, checks = self._frames.frame(name), neighbours.of(name)
                 if isinstance(failure := outcomes.get(name), Unmatched):
-                    answer(name, frame, locator.reconsider(frame, failure, neighbours.of(name)))
+                    registered = locator.reconsider(frame, failure, checks)
                 else:
-                    match = (registered := locator.register(frame)).match
-                    outcomes[name] = match.check if isinstance(match, Matched) else match
-                    if isinstance(match, Unmatched):
+                    is_faulty = any(check.faults for _, check in checks)
+                    registered = locator.register(frame, checks=checks if is_faulty else ())
+                    if isinstance(registered.match, Unmatched):
+                        outcomes[name] = registered.match
                         return
-                    answer(name, frame, registered)
+                    outcomes[name] = registered.match.check
+                answer(name, frame, registered)
             except (InputError, MapError) as error:
                 self.results.refuse(self.prompts[name], str(error))
             progress.update(len(self.prompts[name]))
 
-        # Each worker takes its own stretch of the flight, or all would compute the descriptors of
-        # the same part of the map at once.
-        stretch = -(-len(self.prompts) // workers)
-        order = sorted(enumerate(self.prompts), key=lambda each: each[0] % stretch)
+        def run(chosen: list[str]) -> None:
+            # Each worker takes its own stretch of the flight, or all would compute the descriptors
+            # of the same part of the map at once.
+            stretch = -(-len(chosen) // workers)
+            order = sorted(enumerate(chosen), key=lambda each: each[0] % stretch)
+            neighbours = Neighbours(times_s, outcomes)
+            list(pool.map(partial(work, neighbours), [name for _, name in order]))
+
+        names = list(self.prompts)
+        times_s, pool = frame_times_s(self._frames, names), ThreadPoolExecutor(workers)
         total = sum(map(len, self.prompts.values()))
-        pool = ThreadPoolExecutor(workers)
         with tqdm(total=total, unit="prompt", mininterval=0.5) as progress:
             try:
-                list(pool.map(work, [name for _, name in order]))
-                if failed := [name for name, one in outcomes.items() if isinstance(one, Unmatched)]:
-                    neighbours = Neighbours(self._frames, list(self.prompts), outcomes)
-                    list(pool.map(work, failed))
+                run(names[::_PROBE_STEP])
+                run([name for index, name in enumerate(names) if index % _PROBE_STEP])
+                run([name for name in names if isinstance(outcomes.get(name), Unmatched)])
             finally:
                 # After an interrupt, saving the fixes must not wait for a slow frame.
                 stopped.set()

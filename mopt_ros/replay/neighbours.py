@@ -13,17 +13,20 @@ from mopt_ros.locate import RECENT_CHECKS, TelemetryCheck
 _UNTIMED_GAP_S = 60.0
 
 
+def frame_times_s(frames: FrameTable, names: Sequence[str]) -> dict[str, float]:
+    """Each frame's time; or, if any has none, times that stand for their order."""
+    try:
+        return {name: frames.time_s(name) for name in names}
+    except InputError:
+        return {name: index * _UNTIMED_GAP_S for index, name in enumerate(names)}
+
+
 class Neighbours:
     """The telemetry checks of a batch's matched frames, in the order of time."""
 
-    def __init__(
-        self, frames: FrameTable, names: Sequence[str], outcomes: Mapping[str, object]
-    ) -> None:
-        try:
-            self._times_s = {name: frames.time_s(name) for name in names}
-        except InputError:
-            self._times_s = {name: index * _UNTIMED_GAP_S for index, name in enumerate(names)}
-        checks = ((self._times_s[name], outcomes.get(name)) for name in names)
+    def __init__(self, times_s: Mapping[str, float], outcomes: Mapping[str, object]) -> None:
+        self._times_s = times_s
+        checks = ((time_s, outcomes.get(name)) for name, time_s in times_s.items())
         self._checks = sorted(
             ((time_s, one) for time_s, one in checks if isinstance(one, TelemetryCheck)),
             key=lambda each: each[0],
