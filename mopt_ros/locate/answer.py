@@ -9,7 +9,7 @@ from mopt_ros.geometry.uncertainty import Estimate
 from mopt_ros.grounding.predictor import Prediction
 from mopt_ros.locate.fix import Fix
 from mopt_ros.locate.placement import Placement
-from mopt_ros.registration.height_sweep import HeightEstimate
+from mopt_ros.registration.heights import HeightEstimate
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ from mopt_ros.locate.report import camera_position, placed_fix
 from mopt_ros.registration.alignment import Alignment
 from mopt_ros.registration.descriptors import FeatureExtractor
 from mopt_ros.registration.fit_error import fit_covariance
-from mopt_ros.registration.height_sweep import HeightEstimate, estimate_height
+from mopt_ros.registration.heights import HeightEstimate, height_posterior
 from mopt_ros.registration.prior import Prior
 
 # Where the fit is less sure than this, a place rests on the view's reach and not on matches.
@@ -29,28 +29,34 @@ def place_by_match(
     map_covariance: Array, prompt: Prompt, text: Array | None, ground_m: Array,
 ) -> Answer:  # fmt: skip
     """The answer for a prompt whose anchor the fitted view puts at `ground_m`."""
-    ground = Estimate(ground_m[:2], fit_covariance(match, prompt.anchor, ground_m))
-    prediction = predictor.predict(match.view, prompt.point, prompt.box, text, ground)
-    rise = HeightEstimate()
-    if prompt.box is None:
-        is_object = prediction.output.seen_m is not None
-        rise = estimate_height(extractor, predictor.rectifier, match, prompt.anchor, is_object)
-    if rise.height_m:
-        raised = match.view.raised(rise.height_m)
-        ground = Estimate(raised.pixel_to_world(prompt.anchor[None])[0, :2], ground.covariance_m2)
-        prediction = predictor.predict(raised, prompt.point, prompt.box, text, ground)
-    placed = place_on_map(prediction, ground)
-    doubt = height_covariance(prediction.mopt_input.parallax_per_m, rise.sigma_m)
-    placed = replace(placed, estimate=placed.estimate.widened(doubt))
+    view, fit_error = match.view, fit_covariance(match, prompt.anchor, ground_m)
+    ground = Estimate(ground_m[:2], fit_error)
+    heights = height_posterior(
+        extractor, predictor.rectifier, predictor.satellite_map, match, prompt.anchor, ground_m
+    )
+    if heights and heights.is_high:
+        point_m = heights.point_m
+        view = view.raised(float(point_m[2] - view.terrain.height_m(point_m)))
+        ground = Estimate(point_m[:2], fit_error)
+    prediction = predictor.predict(view, prompt.point, prompt.box, text, ground)
+    rise, doubt = HeightEstimate(), np.zeros((2, 2))
+    if heights:
+        heights = heights.given(prediction.output.spot)
+        rise = heights.rise
+        doubt = height_covariance(view.parallax_per_m(ground_m), heights.sigma_m)
+    placed = place_on_map(prediction, ground, heights.point_m if heights else None)
     estimate, remark, disagreement_m = placed.estimate.widened(map_covariance), "", None
     if ray := prior.ray_cast(prompt.anchor):
         ray_m = match.view.frame.adopted(ray.place_m, prior.view.frame)
         ray = Estimate(
             ray_m + (ground if prompt.is_click else estimate).place_m - ground_m[:2],
-            ray.covariance_m2 + placed.extent_error + doubt,
+            ray.covariance_m2 + placed.extent_error,
         )
         disagreement_m = float(np.linalg.norm(ray.place_m - estimate.place_m))
         estimate, remark = weigh_with_telemetry(estimate, ray, prior.telemetry)
+        ray = ray.widened(doubt)
+    # The match and the ray share this doubt, so fusing them must not shrink it.
+    estimate, placed = estimate.widened(doubt), placed.moved_to(placed.estimate.widened(doubt))
     status = Status.MATCHED
     if ground.radius95_m > _MAX_MATCHED_RADIUS_M:
         status, remark = Status.TELEMETRY, "the frame matches the map, but not near the object"

@@ -38,10 +38,18 @@ class Placement:
         return replace(self, estimate=estimate, outline_m=outline_m)
 
 
-def place_on_map(prediction: Prediction, ground: Estimate) -> Placement:
-    """The answer in a matched frame. `ground` is where the fitted view puts the prompt's anchor."""
+def place_on_map(
+    prediction: Prediction, ground: Estimate, stereo_m: Array | None = None
+) -> Placement:
+    """The answer in a matched frame. `ground` is where the fitted view puts the prompt's anchor.
+
+    `stereo_m` is the anchor's point along its ray, if stereo found one. The doubt about that is
+    left to the caller.
+    """
     output = prediction.output
     spot = _spot(prediction, ground)
+    if stereo_m is not None:
+        spot = _slid_to(spot, stereo_m, ground, prediction.mopt_input.parallax_per_m)
     if output.seen_m is None or output.footprint_m is None or extent_m(output.seen_m) < MOVABLE_M:
         return place_by_ray(prediction, spot)
     if output.on_map < 0.5:
@@ -127,3 +135,11 @@ def _spot(prediction: Prediction, ground: Estimate) -> Estimate:
     gap_m = seen.place_m - place_m
     doubt = np.outer(gap_m, gap_m) / 4 + height_covariance(parallax_per_m, _LEAST_HEIGHT_SIGMA_M)
     return Estimate(place_m, ground.covariance_m2 + seen.covariance_m2 + doubt)
+
+
+def _slid_to(spot: Estimate, point_m: Array, ground: Estimate, parallax_per_m: Array) -> Estimate:
+    """`spot` across the ray, and `point_m` along it."""
+    along = np.outer(parallax_per_m, parallax_per_m) / (parallax_per_m @ parallax_per_m)
+    across = np.eye(2) - along
+    own_error = across @ (spot.covariance_m2 - ground.covariance_m2) @ across
+    return Estimate(along @ point_m[:2] + across @ spot.place_m, ground.covariance_m2 + own_error)
