@@ -10,9 +10,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import rasterio
 from numpy.random import Generator
-from rasterio.transform import from_origin
 
 from benchmarks.field import print_row
 from mopt_ros.core.arrays import Array
@@ -22,9 +20,7 @@ from mopt_ros.locate.locator import Locator
 from mopt_ros.locate.prompt import Prompt
 from mopt_ros.replay.scoring import Truth, score
 from mopt_ros.sim.town import Flight, Renderer, Rendering, Town, write_map
-from mopt_ros.sim.town.lighting import Lighting
-from mopt_ros.sim.town.mesh import Visibility
-from mopt_ros.sim.town.scene import Scene
+from mopt_training.data.surface_model import write_surface_model
 
 SEEDS = (11, 12, 13, 14, 15, 16)
 HEIGHTS_M = (60, 90, 120, 60, 90, 120)
@@ -33,18 +29,6 @@ HIGH, BOX = "click over 10 m up", "box on a tall building"
 _TOWERS = ("apartment block", "office building")
 _HIGH_M, _NEAR_PX, _LEAST_BOX_PX = 10, 25, 3000
 _HIGH_CLICKS, _GROUND_CLICKS, _BOXES = 8, 2, 2
-
-
-def write_surface_model(town: Town, path: Path) -> None:
-    """A DEM of 1 m pixels that has the roofs and trees in it."""
-    scene = Scene(town, town.mesh.without(Visibility.BY_CAMERA), Lighting.of(town.seed, 0))
-    size = round(town.size_m)
-    heights_m = scene.from_above(size, np.array([0.0, 0, 1]))[1].clip(0).astype(np.float32)
-    with rasterio.open(
-        path, "w", driver="GTiff", width=size, height=size, count=1, dtype="float32",
-        crs=town.frame.crs, transform=from_origin(-size / 2, size / 2, 1, 1),
-    ) as raster:  # fmt: skip
-        raster.write(heights_m, 1)
 
 
 def prompts_at_towers(

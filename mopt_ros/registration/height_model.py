@@ -49,6 +49,7 @@ MOVES = np.array(
     np.float32,
 )
 """(moves, from, to): level, up, down, a short drop, any drop, and the jump onto an overhang."""
+_IS_SMOOTH = np.kron(np.eye(len(Surface)), abs(_RISES) <= 1).astype(np.float32)
 # No state is ruled out, so the recursions cannot underflow.
 _LEAST = 1e-8
 
@@ -61,6 +62,8 @@ class HeightModel:
     frame: Array
     map: Array
     height: Array
+    breaks: Array
+    """(the frame's cues, 1): for a change of surface or a jump, which come at edges."""
     moves: Array
     """(moves, surface before, surface after)."""
 
@@ -81,11 +84,16 @@ class HeightModel:
         )
         transitions = xp.einsum("mab,mde->adbe", xp.exp(self.moves), xp.asarray(MOVES))
         transitions = transitions.reshape(scores.shape[-1], -1) + _LEAST
+        smooth = transitions * xp.asarray(_IS_SMOOTH)
+        broken = transitions - smooth
+        breaks = list(xp.moveaxis(xp.exp(cues.frame @ self.breaks), -2, 0))
         forward, backward = [_normalised(emissions[0])], [xp.ones_like(emissions[0])]
-        for emission in emissions[1 : rows.stop]:
-            forward.append(_normalised(forward[-1] @ transitions * emission))
-        for emission in emissions[: rows.start : -1]:
-            backward.append(_normalised(backward[-1] * emission @ transitions.T))
+        for row in range(1, rows.stop):
+            moved = forward[-1] @ smooth + breaks[row] * (forward[-1] @ broken)
+            forward.append(_normalised(moved * emissions[row]))
+        for row in range(ROWS - 1, rows.start, -1):
+            onward = backward[-1] * emissions[row]
+            backward.append(_normalised(onward @ smooth.T + breaks[row] * (onward @ broken.T)))
         both = xp.stack([forward[row] * backward[ROWS - 1 - row] for row in rows], -2)
         return _normalised(both).reshape(*both.shape[:-1], len(Surface), -1)
 

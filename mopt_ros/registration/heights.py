@@ -42,6 +42,9 @@ class HeightSettings:
     """Tempers the posterior, so that 95% hold in towns that the fit has not seen."""
     mode_m: float = 5.0
     """The answer is the mean of the likeliest stretch of the ray, about this far each way."""
+    lifting_weight: float = 0.3
+    """Of high modes in that choice, since people are sought on the ground beside buildings. The
+    radius takes the chances as they are."""
     mopt_reach_m: float = 9.0
     """MoPT finds heights this near to the level that the frame is laid on."""
     mopt_floor: float = 0.02
@@ -71,7 +74,8 @@ class HeightPosterior:
         """The mean of the likeliest mode, over the place where the ray meets the terrain."""
         gaps = (self._heights_m - self._heights_m[:, None]) * self.strips.parallax / SETTINGS.mode_m
         modes = np.exp(-(gaps**2) / 2) * self.chances
-        return float(np.average(self._heights_m, weights=modes[modes.sum(axis=1).argmax()]))
+        weights = np.where(self._heights_m > SETTINGS.mopt_reach_m, SETTINGS.lifting_weight, 1)
+        return float(np.average(self._heights_m, weights=modes[(modes @ weights).argmax()]))
 
     @cached_property
     def sigma_m(self) -> float:

@@ -71,7 +71,8 @@ def stereo_cues(
     pair *= np.outer(frame.shown, on_map.shown)
     pair = np.pad(pair, ((0, 0), (0, 0), (0, 1)))[:, np.arange(ROWS)[:, None], MAP_ROWS]
     map_cues = np.pad(on_map.cues, ((0, 1), (0, 0)))
-    return StereoCues(pair.transpose(1, 2, 0), frame.cues, map_cues, _height_basis(strips))
+    frame_cues = np.column_stack([frame.cues, _terrain_cues(strips) * frame.shown[:, None]])
+    return StereoCues(pair.transpose(1, 2, 0), frame_cues, map_cues, _height_basis(strips))
 
 
 class _Appearance:
@@ -88,7 +89,14 @@ class _Appearance:
         colours = _by_cell(root) @ _OPPONENTS.T
         mean, spread = (part.ravel() for part in cv2.meanStdDev(colours, mask=shown.view(np.uint8)))
         contrast = spread.astype(np.float32) + _LEAST_CONTRAST
+        # The middle column takes the colour of its very centre, which may be just off a wall.
+        centres = root.reshape(ROWS, STRIDE, COLUMNS, STRIDE, 3)[:, 1:3, SPOT_COLUMN, 1:3]
+        colours[:, SPOT_COLUMN] = centres.mean(axis=(1, 2)) @ _OPPONENTS.T
         self.colours = ((colours - mean.astype(np.float32)) / contrast * shown[..., None])[:, _BAND]
+        # Adaptive support weights: columns of the middle's colour likely show the same surface.
+        unlike = np.linalg.norm(self.colours - self.colours[:, _SIDE, None], axis=2)
+        support = _FADING.astype(np.float32) * np.exp(-2 * unlike) * np.where(_OFFSETS, 1, 0.2)
+        self.support = (support / support.sum(axis=1, keepdims=True)).astype(np.float32)
 
         band = np.s_[:, STRIDE * (_BAND.start - 1) : STRIDE * (_BAND.stop + 1)]
         grey = cv2.cvtColor(root[band], cv2.COLOR_RGB2GRAY) / contrast[0]
@@ -111,7 +119,10 @@ class _Appearance:
             np.sqrt(streaks),
         ]) * shown[:, _BAND, None]  # fmt: skip
         sides = _POOLS[2:].mean(axis=0) @ cues[..., : len(broad)]
-        self.cues = np.column_stack([(_POOLS[:2] @ cues).reshape(ROWS, -1), sides, self.shown])
+        alike = (self.support[:, None] @ cues[..., : len(broad)])[:, 0]
+        self.cues = np.column_stack(
+            [(_POOLS[:2] @ cues).reshape(ROWS, -1), sides, alike, self.shown]
+        )
         self.cues *= self.shown[:, None]
 
 
@@ -134,10 +145,12 @@ def _match_scores(frame: _Appearance, on_map: _Appearance) -> Array:
     counts = np.maximum(shown.sum(axis=(0, 3), keepdims=True), 1)
     odds /= odds.sum(axis=0).sum(axis=2, keepdims=True) / counts + 1e-9
     # The floors cap what one changed cell can veto.
-    ratios = _pooled(np.log(0.1 + 0.9 * odds) * shown)
+    by_column = np.log(0.1 + 0.9 * odds) * shown
+    ratios = _pooled(by_column)
+    alike = np.einsum("ic,cij->ij", frame.support, by_column[1])
     at_any_shift = _pooled(np.log(0.3 + 0.7 * odds.mean(axis=0)) * shown[1])
     cosines = _pooled(frame.units[:, _BAND].swapaxes(0, 1) @ keys[1], _POOLS[:2])
-    return np.concatenate([ratios[1], ratios.max(axis=0)[1:], at_any_shift, 3 * cosines])
+    return np.concatenate([ratios[1], ratios.max(axis=0)[1:], [alike], at_any_shift, 3 * cosines])
 
 
 def _likeness(frame: _Appearance, on_map: _Appearance) -> Array:
@@ -155,7 +168,17 @@ def _likeness(frame: _Appearance, on_map: _Appearance) -> Array:
         np.outer(*(np.tanh(4 * abs(strip.along) @ _NEAR) for strip in (frame, on_map))),
         np.ones((ROWS, ROWS), np.float32),
     ]
-    return np.concatenate([_pooled(gaps, _NEAR), edges])
+    return np.concatenate([_pooled(gaps, _NEAR), gaps[:, _SIDE], edges])
+
+
+def _terrain_cues(strips: RadialStrips) -> Array:
+    """(ROWS, 3): whether the terrain climbs, falls, or is hidden, as in a surface model."""
+    points_m = strips.view.terrain.draped(strips.places_m(np.arange(ROWS)))
+    parallaxes = np.linalg.norm(strips.view.parallax_per_m(points_m), axis=1)
+    rows = np.log(parallaxes) / strips.step
+    climbs = np.gradient(rows) - 1
+    hidden = np.maximum.accumulate(rows) - rows
+    return np.tanh([climbs.clip(0), -climbs.clip(None, 0), hidden], dtype=np.float32).T
 
 
 def _height_basis(strips: RadialStrips) -> Array:

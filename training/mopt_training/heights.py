@@ -30,7 +30,7 @@ from mopt_training.data.height_examples import (
 from mopt_training.data.imagery import read_places
 from mopt_training.data.towns import FIRST_SEED
 
-_TOWNS, _REAL_EXAMPLES, _STEPS, _BATCH = 56, 2000, 1500, 24
+_TOWNS, _REAL_EXAMPLES, _STEPS, _BATCH = 56, 2000, 2000, 24
 # Rows near the spot have about as much of the strip before them as the spot has, so they teach too.
 _ROWS, _ROWS_SIGMA = range(30, ROWS), 14
 # The surfaces are taught only so that each state keeps its meaning.
@@ -46,6 +46,7 @@ def fit_heights(examples: Sequence[HeightExample], steps: int = _STEPS) -> Heigh
         )
         for part in fields(StereoCues)
     ]
+    weights.append(torch.zeros(examples[0].cues.frame.shape[-1], 1, requires_grad=True))
     moves: Any = _first_moves().requires_grad_()
     groups = [{"params": weights, "weight_decay": 0.02}, {"params": [moves], "weight_decay": 0}]
     optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98))
@@ -106,6 +107,7 @@ def main() -> None:
     parser.add_argument("--bundle", type=Path, help="models other than the shipped ones")
     parser.add_argument("-o", "--output", type=Path, default=Path(FILE_NAME))
     options = parser.parse_args()
+    torch.set_flush_denormal(True)  # Unlikely states would slow every product down.
     engines = Engines(find_bundle(options.bundle), "auto", torch.get_num_threads())
     places = [place for place in read_places(options.imagery) if not place.held_out]
     examples = []

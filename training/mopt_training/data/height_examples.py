@@ -23,6 +23,7 @@ from mopt_ros.geometry.terrain import Relief, Terrain
 from mopt_ros.geometry.view import View
 from mopt_ros.locate.frame import Frame
 from mopt_ros.locate.locator import Locator
+from mopt_ros.maps.dem import Dem
 from mopt_ros.maps.satellite import SatelliteMap
 from mopt_ros.registration.alignment import Alignment
 from mopt_ros.registration.descriptors import STRIDE, FeatureExtractor
@@ -34,9 +35,11 @@ from mopt_ros.sim.town import Renderer, Rendering, Town, write_map
 from mopt_training.data import augment
 from mopt_training.data.corpus import pick
 from mopt_training.data.imagery import Place
+from mopt_training.data.surface_model import write_surface_model
 
 UNKNOWN_SURFACE = -1
-_FRAMES, _HIGH_SPOTS, _OTHER_SPOTS = 10, 3, 9
+_FRAMES, _HIGH_SPOTS, _BORDERING_SPOTS, _OTHER_SPOTS = 10, 3, 3, 7
+_TOWNS_PER_SURFACE_MODEL = 5
 _SHAPE = (STRIDE * ROWS, STRIDE * COLUMNS)
 _MIDDLES = np.s_[STRIDE // 2 :: STRIDE, STRIDE * SPOT_COLUMN + STRIDE // 2]
 
@@ -51,12 +54,16 @@ class HeightExample:
 
 
 def town_examples(engines: Engines, places: Sequence[Place], seed: int) -> list[HeightExample]:
-    """Spots in registered frames of one town, a quarter of them over 10 m up."""
+    """Spots in registered frames of one town: some over 10 m up, and some just off such things."""
     rng, town = np.random.default_rng([seed, 3]), Town.generate(seed)
     renderer, examples = Renderer(town, int(rng.integers(100, 200))), []
     with tempfile.TemporaryDirectory() as folder:
-        write_map(_leaning(rng, town), Path(folder) / "map.tif", rng.uniform(0.25, 0.6))
-        locator = Locator(SatelliteMap(Path(folder) / "map.tif"), None, engines)
+        map_path, dem_path, dem = Path(folder) / "map.tif", Path(folder) / "dem.tif", None
+        write_map(_leaning(rng, town), map_path, rng.uniform(0.25, 0.6))
+        if seed % _TOWNS_PER_SURFACE_MODEL == 0:
+            write_surface_model(town, dem_path)
+            dem = Dem(dem_path)
+        locator = Locator(SatelliteMap(map_path), dem, engines)
         for _ in range(_FRAMES):
             rendering, frame = _shot(rng, renderer)
             registered = locator.register(frame, thorough=False)
@@ -129,14 +136,17 @@ def _shot(rng: Generator, renderer: Renderer) -> tuple[Rendering, Frame]:
 def _spots(
     rng: Generator, rendering: Rendering, view: View, satellite_map: SatelliteMap
 ) -> Iterator[RadialStrips]:
-    pixels = rng.uniform(0, (view.camera.width, view.camera.height), (400, 2))
-    high = pixels[rendering.points_m(pixels)[:, 2] > 10][:_HIGH_SPOTS]
-    for pixel in (*high, *pixels[-_OTHER_SPOTS:]):
+    pixels = rng.uniform(0, (view.camera.width, view.camera.height), (1000, 2))
+    heights_m = rendering.points_m(pixels)[:, 2]
+    beside_m = rendering.points_m(pixels + rng.normal(0, 15, pixels.shape))[:, 2]
+    high = pixels[heights_m > 10][:_HIGH_SPOTS]
+    bordering = pixels[(heights_m < 2) & (beside_m > 10)][:_BORDERING_SPOTS]
+    for pixel in (*high, *bordering, *pixels[-_OTHER_SPOTS:]):
         # The towns are flat, so a false terrain stands in for hills that a DEM lacks.
         grid = Grid.centred(view.frame, view.pose.position_m, 1200, 64)
         bumps = augment.smooth_noise(rng, (64, 64), int(rng.integers(10, 32)))[..., 0]
         relief = Relief(grid, bumps * max(0, rng.uniform(-4, 4)), np.ones_like(bumps))
-        bent = replace(view, terrain=replace(view.terrain, relief=relief))
+        bent = replace(view, terrain=replace(view.terrain, relief=view.terrain.relief or relief))
         ground_m = bent.pixel_to_world(pixel[None])[0]
         parallax = np.linalg.norm(bent.parallax_per_m(ground_m))
         if 0.08 < parallax < MAX_MATCHED_PARALLAX and satellite_map.shows(view.frame, ground_m):
