@@ -88,7 +88,7 @@ def test_a_low_spot_is_no_fixture_to_tracking():
 
 def test_mopt_settles_low_heights_and_leaves_the_chance_of_a_high_one():
     before = posterior({0: 0.5, 6: 0.3, 30: 0.2})
-    after = before.given(Estimate(np.array([0, -6.0]), np.eye(2)))
+    after = before.given(Estimate(np.array([0, -6.0]), np.eye(2)), is_small=False)
     assert after.height_m == pytest.approx(6, abs=0.5)
     assert after.chances[STRIPS.heights_m(DISPARITIES) > 20].sum() == pytest.approx(0.2)
 

@@ -7,17 +7,18 @@ from dataclasses import replace
 import numpy as np
 
 from mopt_ros.core.arrays import Array
+from mopt_ros.geometry.terrain import Terrain
 from mopt_ros.geometry.uncertainty import Estimate, height_covariance
 from mopt_ros.grounding.predictor import MoptPredictor
 from mopt_ros.locate.answer import Answer
 from mopt_ros.locate.fix import Status
-from mopt_ros.locate.placement import place_on_map, weigh_with_telemetry
+from mopt_ros.locate.placement import is_movable, place_on_map, weigh_with_telemetry
 from mopt_ros.locate.prompt import Prompt
-from mopt_ros.locate.report import camera_position, placed_fix
+from mopt_ros.locate.report import camera_position, placed_fix, position_of
 from mopt_ros.registration.alignment import Alignment
 from mopt_ros.registration.descriptors import FeatureExtractor
 from mopt_ros.registration.fit_error import fit_covariance
-from mopt_ros.registration.heights import HeightEstimate, height_posterior
+from mopt_ros.registration.heights import HeightEstimate, height_posterior, roof_point_m
 from mopt_ros.registration.prior import Prior
 
 # Where the fit is less sure than this, a place rests on the view's reach and not on matches.
@@ -34,17 +35,17 @@ def place_by_match(
     heights = height_posterior(
         extractor, predictor.rectifier, predictor.satellite_map, match, prompt.anchor, ground_m
     )
-    if heights and heights.is_high:
-        point_m = heights.point_m
-        view = view.raised(float(point_m[2] - view.terrain.height_m(point_m)))
-        ground = Estimate(point_m[:2], fit_error)
+    on_roof_m = roof_point_m(view, ground_m, heights)
+    if on_roof_m is not None:
+        view = replace(view, terrain=Terrain(level_m=float(on_roof_m[2])))
+        ground = Estimate(on_roof_m[:2], fit_error)
     prediction = predictor.predict(view, prompt.point, prompt.box, text, ground)
     rise, doubt = HeightEstimate(), np.zeros((2, 2))
     if heights:
-        heights = heights.given(prediction.output.spot)
+        heights = heights.given(prediction.output.spot, is_movable(prediction))
         rise = heights.rise
         doubt = height_covariance(view.parallax_per_m(ground_m), heights.sigma_m)
-    placed = place_on_map(prediction, ground, heights.point_m if heights else None)
+    placed = place_on_map(prediction, ground, heights)
     estimate, remark, disagreement_m = placed.estimate.widened(map_covariance), "", None
     if ray := prior.ray_cast(prompt.anchor):
         ray_m = match.view.frame.adopted(ray.place_m, prior.view.frame)
@@ -68,6 +69,8 @@ def place_by_match(
     fix = placed_fix(status, prompt, prediction, placed.moved_to(estimate))
     camera = camera_position(match, map_covariance)
     fix = replace(fix, reason=remark, camera=camera, disagreement_m=disagreement_m)
+    # The level that MoPT may have seen has no DEM to give the altitude.
+    fix = replace(fix, position=position_of(match.view, estimate))
     prediction = replace(prediction, view=match.view)
     if status is Status.MATCHED:
         return Answer(

@@ -11,6 +11,7 @@ from mopt_ros.geometry.boxes import extent_m
 from mopt_ros.geometry.telemetry import Telemetry
 from mopt_ros.geometry.uncertainty import Estimate, height_covariance
 from mopt_ros.grounding.predictor import Prediction
+from mopt_ros.registration.heights import HeightPosterior
 
 # Smaller things (people, cars, vans) come and go, whatever the map shows at their place.
 MOVABLE_M = 9.0
@@ -39,17 +40,16 @@ class Placement:
 
 
 def place_on_map(
-    prediction: Prediction, ground: Estimate, stereo_m: Array | None = None
+    prediction: Prediction, ground: Estimate, heights: HeightPosterior | None
 ) -> Placement:
     """The answer in a matched frame. `ground` is where the fitted view puts the prompt's anchor.
 
-    `stereo_m` is the anchor's point along its ray, if stereo found one. The doubt about that is
-    left to the caller.
+    With `heights`, the doubt about the anchor's height is left for the caller to add.
     """
     output = prediction.output
     spot = _spot(prediction, ground)
-    if stereo_m is not None:
-        spot = _slid_to(spot, stereo_m, ground, prediction.mopt_input.parallax_per_m)
+    if heights:
+        spot = _at_height(spot, heights, ground)
     if output.seen_m is None or output.footprint_m is None or extent_m(output.seen_m) < MOVABLE_M:
         return place_by_ray(prediction, spot)
     if output.on_map < 0.5:
@@ -58,6 +58,12 @@ def place_on_map(
             spot if prediction.is_click else Estimate(ground.place_m, spot.covariance_m2),
         )
     return _answer(prediction, spot, output.footprint_m)
+
+
+def is_movable(prediction: Prediction) -> bool:
+    """Whether the prompt's box, or the object that MoPT sees, is as small as a car."""
+    outlines_m = (prediction.mopt_input.box_m, prediction.output.seen_m)
+    return any(one is not None and extent_m(one) < MOVABLE_M for one in outlines_m)
 
 
 def place_by_ray(prediction: Prediction, anchor: Estimate) -> Placement:
@@ -137,9 +143,12 @@ def _spot(prediction: Prediction, ground: Estimate) -> Estimate:
     return Estimate(place_m, ground.covariance_m2 + seen.covariance_m2 + doubt)
 
 
-def _slid_to(spot: Estimate, point_m: Array, ground: Estimate, parallax_per_m: Array) -> Estimate:
-    """`spot` across the ray, and `point_m` along it."""
-    along = np.outer(parallax_per_m, parallax_per_m) / (parallax_per_m @ parallax_per_m)
-    across = np.eye(2) - along
+def _at_height(spot: Estimate, heights: HeightPosterior, ground: Estimate) -> Estimate:
+    """MoPT's spot, moved along the ray to the stereo's. Within a cell, MoPT's is the finer."""
+    strips = heights.strips
+    outwards = strips.view.parallax_per_m(strips.ground_m) / strips.parallax
+    gap_m = float((heights.point_m[:2] - spot.place_m) @ outwards)
+    share = -np.expm1(-((gap_m / strips.cell_m) ** 2))
+    across = np.eye(2) - np.outer(outwards, outwards)
     own_error = across @ (spot.covariance_m2 - ground.covariance_m2) @ across
-    return Estimate(along @ point_m[:2] + across @ spot.place_m, ground.covariance_m2 + own_error)
+    return Estimate(spot.place_m + share * gap_m * outwards, ground.covariance_m2 + own_error)

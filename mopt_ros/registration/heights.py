@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from mopt_ros.core.arrays import Array
+from mopt_ros.geometry.grid import Grid
 from mopt_ros.geometry.rectify import Rectifier
 from mopt_ros.geometry.uncertainty import SIGMAS_95_LINE, Estimate
 from mopt_ros.geometry.view import View
@@ -45,10 +46,15 @@ class HeightSettings:
     lifting_weight: float = 0.3
     """Of high modes in that choice, since people are sought on the ground beside buildings. The
     radius takes the chances as they are."""
+    small_thing_weight: float = 0.15
+    """Of high spots, where MoPT sees a thing of a person's or a car's size: few stand high."""
     mopt_reach_m: float = 9.0
     """MoPT finds heights this near to the level that the frame is laid on."""
     mopt_floor: float = 0.02
     """The least of MoPT's likelihood, against its peak, since it too is wrong at times."""
+    wall_slope: float = 1.0
+    building_m: float = 60.0
+    """A DEM this steep in a square this wide has walls in it: soil does not stand at 45 degrees."""
 
 
 SETTINGS = HeightSettings()
@@ -103,8 +109,8 @@ class HeightPosterior:
         may_be_high = SIGMAS_95_LINE * self.sigma_m > SETTINGS.mopt_reach_m
         return HeightEstimate(0.0, self.sigma_m * may_be_high)
 
-    def given(self, spot: Estimate) -> HeightPosterior:
-        """By Bayes' rule with MoPT's place, which says nothing of heights beyond its reach."""
+    def given(self, spot: Estimate, is_small: bool) -> HeightPosterior:
+        """By Bayes' rule with MoPT's output, whose place says nothing beyond its reach."""
         strips = self.strips
         outwards = strips.view.parallax_per_m(strips.ground_m) / strips.parallax
         gaps_m = (strips.places_m(SPOT_ROW - DISPARITIES) - spot.place_m) @ outwards
@@ -113,7 +119,10 @@ class HeightPosterior:
         from_level_m = abs(self._heights_m - self.height_m * self.is_high)
         near = from_level_m < SETTINGS.mopt_reach_m + strips.cell_m / strips.parallax
         likelihood /= np.average(likelihood[near], weights=self.chances[near])
-        return replace(self, chances=self.chances * np.where(near, likelihood, 1))
+        chances = self.chances * np.where(near, likelihood, 1)
+        if is_small:
+            chances[self._heights_m > SETTINGS.mopt_reach_m] *= SETTINGS.small_thing_weight
+        return replace(self, chances=chances / chances.sum())
 
     @cached_property
     def _heights_m(self) -> Array:
@@ -133,6 +142,20 @@ def height_posterior(
     marginals = shipped_height_model().marginals(cues, range(SPOT_ROW, SPOT_ROW + 1))[0]
     chances = marginals.sum(axis=0, dtype=np.float64) ** SETTINGS.exponent
     return HeightPosterior(strips, chances / chances.sum())
+
+
+def roof_point_m(view: View, ground_m: Array, heights: HeightPosterior | None) -> Array | None:
+    """The spot's (3,) point if MoPT must see the frame on a level through it, else None.
+
+    That is so for a high spot, and among a surface model's walls, which would tear the picture.
+    """
+    if heights and heights.is_high:
+        return heights.point_m
+    if (relief := view.terrain.relief) is None:
+        return None
+    around = Grid.centred(view.frame, ground_m, SETTINGS.building_m, 12)
+    slopes = np.gradient(relief.sample(relief.heights_m, around.centres_m()), around.resolution_m)
+    return ground_m if np.hypot(*slopes).max() > SETTINGS.wall_slope else None
 
 
 def strips_through(view: View, ground_m: Array, satellite_map: SatelliteMap) -> RadialStrips:

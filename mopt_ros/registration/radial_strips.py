@@ -25,6 +25,7 @@ ROWS, COLUMNS = TILE_PX // STRIDE, TILE_PX // STRIDE // 2
 SPOT_ROW, SPOT_COLUMN = 56, COLUMNS // 2
 DISPARITIES = np.arange(-8, 48)
 """How many rows nearer to the nadir the map may show what the frame shows."""
+_RIM_COLUMNS = 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +74,9 @@ class RadialStrips:
     def pictures(self, rectifier: Rectifier, satellite_map: SatelliteMap) -> tuple[Image, Image]:
         """The frame, laid on the terrain, and the map. Pure black means no picture."""
         mesh_m = self.places_m(np.arange(-1, ROWS + 1)[:, None], np.arange(-1, COLUMNS + 1))
-        grid = Grid.covering(self.view.frame, mesh_m.reshape(-1, 2), self.cell_m / STRIDE, STRIDE)
+        # The strips' outer columns are only surroundings, and not worth a larger picture.
+        needed_m = mesh_m[:, _RIM_COLUMNS:-_RIM_COLUMNS].reshape(-1, 2)
+        grid = Grid.covering(self.view.frame, needed_m, self.cell_m / STRIDE, STRIDE)
         lookup = (grid.world_to_pixel(mesh_m) - 0.5).astype(np.float32)
         lookup = cv2.resize(lookup, None, fx=STRIDE, fy=STRIDE)[STRIDE:-STRIDE, STRIDE:-STRIDE]
         frame = _resampled(rectifier.onto(self.view, grid, math.inf), lookup)
