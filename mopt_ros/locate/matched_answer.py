@@ -49,8 +49,9 @@ def place_by_match(
     estimate, remark, disagreement_m = placed.estimate.widened(map_covariance), "", None
     if ray := prior.ray_cast(prompt.anchor):
         ray_m = match.view.frame.adopted(ray.place_m, prior.view.frame)
+        spot_m = heights.point_m[:2] if heights else ground.place_m
         ray = Estimate(
-            ray_m + (ground if prompt.is_click else estimate).place_m - ground_m[:2],
+            ray_m + (spot_m if prompt.is_click else estimate.place_m) - ground_m[:2],
             ray.covariance_m2 + placed.extent_error,
         )
         disagreement_m = float(np.linalg.norm(ray.place_m - estimate.place_m))

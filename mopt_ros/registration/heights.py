@@ -94,7 +94,8 @@ class HeightPosterior:
     def point_m(self) -> Array:
         """The (3,) point of the ray at `height_m`."""
         ground_m, camera_m = self.strips.ground_m, self.strips.view.pose.position_m
-        return ground_m + (camera_m - ground_m) * self.height_m / self.strips.drop_m
+        point_m: Array = ground_m + (camera_m - ground_m) * self.height_m / self.strips.drop_m
+        return point_m
 
     @property
     def is_high(self) -> bool:

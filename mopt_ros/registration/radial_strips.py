@@ -77,7 +77,7 @@ class RadialStrips:
         # The strips' outer columns are only surroundings, and not worth a larger picture.
         needed_m = mesh_m[:, _RIM_COLUMNS:-_RIM_COLUMNS].reshape(-1, 2)
         grid = Grid.covering(self.view.frame, needed_m, self.cell_m / STRIDE, STRIDE)
-        lookup = (grid.world_to_pixel(mesh_m) - 0.5).astype(np.float32)
+        lookup: Array = (grid.world_to_pixel(mesh_m) - 0.5).astype(np.float32)
         lookup = cv2.resize(lookup, None, fx=STRIDE, fy=STRIDE)[STRIDE:-STRIDE, STRIDE:-STRIDE]
         frame = _resampled(rectifier.onto(self.view, grid, math.inf), lookup)
         return frame, _resampled(satellite_map.read(grid), lookup)
