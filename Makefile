@@ -35,6 +35,7 @@ bench-accuracy: setup
 	$(BIN)/python -m benchmarks.clicks
 	$(BIN)/python -m benchmarks.robustness
 	$(BIN)/python -m benchmarks.objects
+	$(BIN)/python -m benchmarks.tall
 	$(BIN)/python -m benchmarks.towns
 	$(BIN)/python -m benchmarks.large_map
 

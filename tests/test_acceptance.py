@@ -16,10 +16,8 @@ NEAR, FAR = -5, -18
 
 
 def evidence(inliers):
-    return Evidence(
-        240, 130, inliers, inliers / 200, 3.0 * inliers, 60 + 3.0 * inliers, 600, 0.45, 3, 0.3, 1.7,
-        2.5 + inliers / 25, 3.4,
-    )  # fmt: skip
+    gain, edges = 60 + 3 * inliers, 2.5 + inliers / 25
+    return Evidence(240, 130, inliers, inliers / 200, gain, 600, 0.45, 1.7, edges, 3.4)
 
 
 def test_the_fit_learns_to_tell_right_from_wrong_and_refuses_what_it_cannot():

@@ -236,7 +236,8 @@ def noise(seed, blur_px, contrast, colour):
 def test_a_frame_that_shows_no_part_of_the_map_is_not_matched(flown, locator, spoil):
     frame = flown.shot().frame
     fix = locator.locate(replace(frame, image=spoil(frame.image)), CLICK)
-    assert (fix.status, fix.reason) == (Status.TELEMETRY, "the frame does not match the map")
+    assert fix.status is Status.TELEMETRY
+    assert fix.reason.split(";")[0] == "the frame does not match the map"
 
 
 @pytest.mark.parametrize("seed", [6, 12])

@@ -151,7 +151,7 @@ class Locator:
         predictor = MoptPredictor(self.engines, self.map, rectifier)
         return RegisteredFrame(
             predictor,
-            self._registrar and self._registrar.extractor,
+            self._registrar.extractor if self._registrar else None,
             match,
             self.map_covariance,
             propagated,

@@ -30,6 +30,7 @@ def place_by_match(
     map_covariance: Array, prompt: Prompt, text: Array | None, ground_m: Array,
 ) -> Answer:  # fmt: skip
     """The answer for a prompt whose anchor the fitted view puts at `ground_m`."""
+    assert predictor.satellite_map
     view, fit_error = match.view, fit_covariance(match, prompt.anchor, ground_m)
     ground = Estimate(ground_m[:2], fit_error)
     heights = height_posterior(

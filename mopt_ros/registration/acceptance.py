@@ -56,25 +56,25 @@ class Acceptance:
 def terms(
     evidence: Evidence, log_prior: float, rivals: Iterable[Evidence], track_record: float
 ) -> dict[str, float]:
-    """The model's inputs. Counts enter as logarithms, since neighbours are not independent."""
-    rival_count = max((one.inlier_count for one in rivals), default=0)
+    """The model's inputs. Counts enter by root or logarithm, as blocks are not independent."""
+    counts = [one.inlier_count for one in rivals]
+    rival_count = max(counts, default=0)
+    lead = math.log((evidence.inlier_count + 5) / (rival_count + 5))
     found = frame_terms(evidence) | {
         "log_prior": log_prior,
         "track_record": track_record,
-        "inliers": math.log1p(evidence.inlier_count),
-        "many_inliers": math.sqrt(evidence.inlier_count),
+        "inliers": math.sqrt(evidence.inlier_count),
         "outliers": math.log1p(evidence.distinctive_count - evidence.inlier_count),
         "agreement": evidence.agreement,
         "gain": math.log1p(evidence.gain_sum),
         "peaks": math.log1p(max(evidence.peak_sum, 0)),
-        "mean_vote": evidence.vote_sum / evidence.block_count,
-        "width": math.log1p(evidence.narrowness),
+        # The more places were tried, the better they show what this frame gets by chance.
+        "lead": max(lead, 0) * math.log1p(len(counts)),
+        "far": max(-12 - log_prior, 0),
         "rival": min(max(rival_count / (evidence.inlier_count + 1) - 0.5, 0), 0.5),
-        "second_peak": max(evidence.second_peak - 0.6, 0),
     }
     if evidence.edge_peak is not None and evidence.edge_rival is not None:
-        found["edge_peak"] = min(max(evidence.edge_peak, 0), 8)
-        found["edge_lead"] = min(max(evidence.edge_peak - evidence.edge_rival, -2), 3)
+        found["edge_peak"] = min(max(evidence.edge_peak, 0), 10)
         found["edge_repeat"] = max(evidence.edge_rival - 4.5, 0)
     return found
 

@@ -25,17 +25,12 @@ class Evidence:
     """Those of them whose match is where the fitted view puts it."""
     agreement: float
     """The share of all blocks' weight whose best match is there."""
-    vote_sum: float
-    """Of each block's log-likelihood ratio at its fitted place."""
     gain_sum: float
-    """Of the positive ones alone: what has changed on the ground says nothing."""
+    """Of the blocks' positive log-likelihood ratios at the fit. Changed ground says nothing."""
     peak_sum: float
     """Of each block's best log-likelihood ratio."""
     variety: float
     """The variance of the frame's unit descriptors: low on fields and water, which match poorly."""
-    narrowness: float
-    """The inliers' standard deviation across their long axis, in blocks. Roads have little."""
-    second_peak: float
     cell_m: float
     edge_peak: float | None = None
     """The edges' correlation at the fit and elsewhere, once they have been measured."""
@@ -52,19 +47,13 @@ class Evidence:
         x, y = (flow.blocks[shown] * BLOCK + BLOCK // 2).T
         vectors = features.vectors[y, x]
         vectors = vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-6)
-        spread = np.zeros((2, 2))
-        if agreeing.sum() > 2:
-            spread = np.cov(flow.blocks[agreeing].T, aweights=weights[agreeing])
         return cls(
             block_count=int(shown.sum()),
             distinctive_count=int(distinctive.sum()),
             inlier_count=int((distinctive & agreeing).sum()),
             agreement=float(weights[agreeing].sum() / weights.sum()),
-            vote_sum=float(votes.sum()),
             gain_sum=float(votes.clip(0).sum()),
             peak_sum=float(peaks[shown].sum()),
             variety=float(vectors.var(axis=0).sum()),
-            narrowness=float(np.sqrt(max(np.linalg.eigvalsh(spread)[0], 0))),
-            second_peak=flow.second_peak(),
             cell_m=flow.cells.resolution_m,
         )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
@@ -71,13 +70,6 @@ class Flow:
         east, north = np.rint(shifts_m / self.cells.resolution_m).clip(-REACH, REACH).astype(int).T
         votes: Array = self.votes[np.arange(len(self.votes)), REACH - north, REACH + east]
         return votes
-
-    def second_peak(self) -> float:
-        """The best total vote some cells away, against the peak. Rows and roads bring it near 1."""
-        total = cv2.blur(np.maximum(self.votes - 1, 0).sum(axis=0), (3, 3))
-        total -= np.median(total)
-        away = np.linalg.norm(SHIFTS - SHIFTS.reshape(-1, 2)[total.argmax()], axis=-1) > 3.5
-        return float(total[away].max() / max(total.max(), 1e-6)) if total.max() > 0 else 1.0
 
 
 def _votes(blocks: Array, strip: Array) -> Array:

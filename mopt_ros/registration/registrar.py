@@ -128,7 +128,7 @@ class Registrar:
         for prior in (*priors, *others):
             if not prior.missing and not any(_is_near(prior.view, view) for view in searched):
                 searched.append(prior.view)
-                yield from ((views, _tilt_rad(prior)) for views in search.near(prior))
+                yield search.near(prior), _tilt_rad(prior)
         if not thorough or (Value.POSITION in reported.missing and not open_index()):
             return
         doubts = [value for value in _DOUBTS if value not in reported.missing]

@@ -77,8 +77,8 @@ class Search:
         self._open_index, self._map_covariance = open_index, map_covariance
         self._near_score = 0.0
 
-    def near(self, prior: Prior) -> Iterator[list[View]]:
-        """Rounds of views for a prior that lacks nothing: the best peaks, then the closest."""
+    def near(self, prior: Prior) -> list[View]:
+        """The views for a prior that lacks nothing: the best peaks, and the best close one."""
         turns_rad = np.radians(SETTINGS.near_turns_deg).tolist()
         peaks = self._around(prior.view, self._reach_m(prior), turns_rad)
         self._near_score = max([self._near_score, *(peak.score for peak in peaks)])
@@ -87,9 +87,8 @@ class Search:
         equal = [peak for peak in peaks if peak.score >= SETTINGS.equal_score * peaks[0].score]
         nearest = sorted(equal, key=sigmas.__getitem__)[: SETTINGS.aligned]
         best = self._strongest(nearest + peaks[len(equal) :])
-        yield best
         close = [peak.view for peak in peaks if sigmas[peak] < SETTINGS.close_sigmas]
-        yield [view for view in close[:1] if view not in best]
+        return best + [view for view in close[:1] if view not in best]
 
     def doubting(self, prior: Prior, doubted: Value | None) -> Iterator[list[View]]:
         """Rounds of views for all that the prior lacks, with one more value taken to be false."""
@@ -100,11 +99,11 @@ class Search:
         for views in rounds(prior, None if doubted is Value.POSITION else doubted):
             if Value.POSITION not in prior.missing:
                 peaks = self._all_around(views, self._reach_m(prior))
-            elif index := self._open_index():
-                peaks = self._in_index(index, views)
+                found = self._contenders(peaks) if doubted else self._strongest(peaks)
             else:
-                peaks = self._all_around(views, SETTINGS.max_reach_m, on_ladder(SETTINGS.coarse_m))
-            found = self._contenders(peaks) if doubted else self._strongest(peaks)
+                # Far from any position, a place must be seen to lead even its weak rivals.
+                peaks = sorted(self._anywhere(views), key=lambda peak: -peak.score)
+                found = [peak.view for peak in peaks[: SETTINGS.aligned]]
             if Value.ZOOM in (doubted, *prior.missing) and Value.HEIGHT not in prior.missing:
                 found = [refocused(view, prior.view.height_m) for view in found]
             yield found
@@ -127,6 +126,11 @@ class Search:
         """A round of doubt's best peak, and those others that beat the best near the telemetry."""
         best = sorted(peaks, key=lambda peak: -peak.score)
         return self._strongest(best[:1] + [one for one in best[1:] if one.score > self._near_score])
+
+    def _anywhere(self, views: Sequence[View]) -> list[PoseHypothesis]:
+        if index := self._open_index():
+            return self._in_index(index, views)
+        return self._all_around(views, SETTINGS.max_reach_m, on_ladder(SETTINGS.coarse_m))
 
     def _all_around(
         self, views: Sequence[View], reach_m: float, resolution_m: float | None = None

@@ -76,7 +76,9 @@ class TelemetryModel:
     stand_in_height_m: float = 90.0
     """Where a search starts when the height is missing."""
 
-    found_if_sought: float = 0.8
+    real_misses: float = 0.3
+    """Real frames miss this share as often as the fit's, whose ground is changed on purpose."""
+    found_if_sought: float = 0.7
     """A frame that matches with sound telemetry still does with a false value this often."""
     true_place_on_map: float = 0.5
     """The chance that the map shows the true place when the position is false."""

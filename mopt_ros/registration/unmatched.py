@@ -36,10 +36,13 @@ class Unmatched:
         """Bayes' rule: a frame that should have matched, and did not, speaks for a false value."""
         if prior.missing:
             return prior
-        here = self.matchability * min(2 * self.mapped_share, 1)  # Half a view is enough.
+        matchable = self.matchability / (
+            self.matchability + MODEL.real_misses * (1 - self.matchability)
+        )
+        here = matchable * min(2 * self.mapped_share, 1)  # Half a view is enough.
         sought = MODEL.found_if_sought * self.was_thorough
         missed = dict.fromkeys(Value, 1 - sought * here)
-        missed[Value.POSITION] = 1 - sought * self.matchability * MODEL.true_place_on_map
+        missed[Value.POSITION] = 1 - sought * matchable * MODEL.true_place_on_map
         odds = {value: one * missed[value] / (1 - here) for value, one in prior.fault_odds.items()}
         none_right = 1 + sum(odds.values()) + sum(one.odds for one in prior.alternatives)
         places = (replace(one, odds=one.odds * none_right) for one in self.places)

@@ -19,11 +19,11 @@ _UP, _DOWN, _FREE = (0, None), (None, 0), (None, None)
 Bounds = Mapping[str, tuple[int | None, int | None]]
 # Signs are fixed where reason gives them, so that the model holds beyond the data.
 _BLOCKS: Bounds = {
-    "constant": _FREE, "log_prior": _UP, "blocks": _FREE, "rival": _DOWN, "track_record": _UP,
-    "inliers": _UP, "outliers": _DOWN, "agreement": _UP, "gain": _UP, "peaks": _DOWN,
-    "many_inliers": _UP, "mean_vote": _UP, "width": _UP, "second_peak": _DOWN,
+    "constant": _FREE, "log_prior": _UP, "track_record": _UP, "blocks": _FREE, "inliers": _UP,
+    "outliers": _DOWN, "agreement": _UP, "gain": _UP, "peaks": _DOWN, "rival": _DOWN,
+    "lead": _UP, "far": _UP,
 }  # fmt: skip
-_EDGES: Bounds = {**_BLOCKS, "edge_peak": _UP, "edge_lead": _UP, "edge_repeat": _DOWN}
+_EDGES: Bounds = {**_BLOCKS, "edge_peak": _UP, "edge_repeat": _DOWN}
 _MATCHABLE: Bounds = {"constant": _FREE, "blocks": _UP, "variety": _UP, "cell": _FREE}
 _RIDGE = 0.02
 _OFF_THE_MAP = 10

@@ -25,11 +25,11 @@ from mopt_ros.locate.frame import Frame
 from mopt_ros.locate.locator import Locator
 from mopt_ros.maps.dem import Dem
 from mopt_ros.maps.satellite import SatelliteMap
-from mopt_ros.registration.alignment import Alignment
 from mopt_ros.registration.descriptors import STRIDE, FeatureExtractor
 from mopt_ros.registration.height_model import Surface
 from mopt_ros.registration.heights import strips_through
 from mopt_ros.registration.radial_strips import COLUMNS, ROWS, SPOT_COLUMN, SPOT_ROW, RadialStrips
+from mopt_ros.registration.registrar import Matched
 from mopt_ros.registration.stereo_cues import StereoCues, stereo_cues
 from mopt_ros.sim.town import Renderer, Rendering, Town, write_map
 from mopt_training.data import augment
@@ -63,14 +63,15 @@ def town_examples(engines: Engines, places: Sequence[Place], seed: int) -> list[
         if seed % _TOWNS_PER_SURFACE_MODEL == 0:
             write_surface_model(town, dem_path)
             dem = Dem(dem_path)
-        locator = Locator(SatelliteMap(map_path), dem, engines)
+        satellite_map = SatelliteMap(map_path)
+        locator = Locator(satellite_map, dem, engines)
         for _ in range(_FRAMES):
             rendering, frame = _shot(rng, renderer)
             registered = locator.register(frame, thorough=False)
-            if not isinstance(registered.match, Alignment):
+            if not isinstance(registered.match, Matched) or not registered.extractor:
                 continue
-            for strips in _spots(rng, rendering, registered.match.view, locator.map):
-                pictures = strips.pictures(registered.predictor.rectifier, locator.map)
+            for strips in _spots(rng, rendering, registered.match.alignment.view, satellite_map):
+                pictures = strips.pictures(registered.predictor.rectifier, satellite_map)
                 truth = _truth(town, rendering, strips)
                 examples.append(
                     _described(rng, registered.extractor, places, strips, pictures, *truth)
