@@ -39,7 +39,11 @@ def test_the_shipped_model_asks_more_of_a_far_place_and_of_one_with_a_rival():
     for found in evidence(50), replace(evidence(50), edge_peak=None):
         near = model.log_odds(found, NEAR, (), 0)
         assert model.log_odds(found, FAR, (), 0) < near - 3
-        assert model.log_odds(found, NEAR, [evidence(48)], 0) < near - 0.5
+        assert (
+            model.log_odds(found, NEAR, [evidence(48)], 0)
+            < near
+            < model.log_odds(found, NEAR, [evidence(10)], 0)
+        )
     assert model.log_odds(evidence(10), NEAR, (), 0) < 0 < model.log_odds(evidence(130), FAR, (), 0)
 
 

@@ -63,11 +63,14 @@ def test_sound_telemetry_gets_no_remark(flown, locator):
 def test_a_zoom_at_a_slant_is_found_and_the_camera_stays_in_its_place(flown, locator):
     shot = flown.shot(5, -45, height_m=150)
     image = cv2.resize(shot.frame.image[216:504, 384:896], (1280, 720))
-    pixel = tuple((np.array(PIXEL) - (384, 216)) * 2.5)
-    fix = locator.locate(replace(shot.frame, image=image), Prompt(point=pixel))
-    assert fix.status is Status.MATCHED, fix.reason
-    assert shot.truth_at(PIXEL).error_m(fix) < fix.position.radius95_m
-    assert "the zoom is 2." in fix.reason
+    frame, errors_m = replace(shot.frame, image=image), []
+    for pixel in np.random.default_rng(0).uniform((400, 230), (880, 490), (9, 2)):
+        fix = locator.locate(frame, Prompt(point=tuple((pixel - (384, 216)) * 2.5)))
+        errors_m.append(shot.truth_at(pixel).error_m(fix))
+        assert "the zoom is 2." in fix.reason
+    assert np.median(errors_m) < 2.5
+    camera_m = shot.town.frame.to_local(fix.camera.lat, fix.camera.lon)
+    assert np.linalg.norm(camera_m - shot.rendering.pose.position_m[:2]) < 25
 
 
 def test_a_spoofed_position_that_claims_rtk_does_not_drag_the_fix(flown, locator):

@@ -70,7 +70,7 @@ def test_a_low_spot_is_no_fixture_to_tracking():
 
 def test_mopt_settles_low_heights_and_leaves_the_chance_of_a_high_one():
     before = posterior({0: 0.5, 6: 0.3, 30: 0.2})
-    after = before.given(Estimate(np.array([0, -6.0]), np.eye(2)), is_small=False)
+    after = before.given(Estimate(np.array([0, -6.0]), np.eye(2)), tallest_m=np.inf)
     assert after.height_m == pytest.approx(6, abs=0.5)
     assert after.chances[STRIPS.heights_m(DISPARITIES) > 20].sum() == pytest.approx(0.2)
 
@@ -97,7 +97,7 @@ def test_an_unknown_height_is_not_matched_and_good_telemetry_does_not_hide_it(
     monkeypatch.setattr("mopt_ros.registration.heights._inlier_vote", lambda *_: 0)
     shot, click = flown.shot(0, -45), Prompt(point=(640, 360))
     plain = locator.locate(shot.frame, click)
-    stated = locator.locate(shot.told(position_accuracy_m=3), click)
+    stated = locator.locate(shot.with_telemetry(position_accuracy_m=3), click)
     assert plain.status is stated.status is Status.TELEMETRY
     assert "high up" in plain.reason
     assert min(plain.position.radius95_m, stated.position.radius95_m) > 25

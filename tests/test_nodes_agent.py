@@ -291,7 +291,7 @@ def searches(locator, monkeypatch):
 
 
 def turned(shot):
-    return shot.told(yaw_deg=shot.frame.telemetry.yaw_deg + 180)
+    return shot.with_telemetry(yaw_deg=shot.frame.telemetry.yaw_deg + 180)
 
 
 def news(rig, name):
@@ -328,7 +328,7 @@ def test_a_false_value_is_answered_at_once_then_corrected_and_named(rig, searche
 
 
 def test_a_click_that_a_false_pitch_puts_in_the_sky_is_corrected(rig, searches, shot, tmp_path):
-    rig.show(shot(0).told(pitch_deg=0), 100)
+    rig.show(shot(0).with_telemetry(pitch_deg=0), 100)
     for name in "ab":
         assert "sky" in rig.ask(id=name, point=PIXEL, stamp=stamp(100)).reason
     searches.set()

@@ -43,7 +43,7 @@ def test_a_match_decides_the_gimbals_yaw_frame_for_later_frames(shot, locator, i
     def frame(time_s, heading_deg):
         right = shot(time_s).frame.telemetry.yaw_deg
         readings = (right, (right + heading_deg) % 360)
-        return shot(time_s).told(
+        return shot(time_s).with_telemetry(
             yaw_deg=readings[is_misflagged], other_yaw_deg=readings[not is_misflagged]
         )
 
@@ -67,7 +67,7 @@ def test_a_fault_just_after_a_match_is_sought_and_a_quick_failure_is_not_final(s
     tracker = Tracker(locator)
     tracker.register(tracker.take(0, shot(0).frame))
     assert not tracker.is_astray(tracker.take(0.5, shot(0.5).frame))
-    seen = tracker.take(2, shot(2).told(yaw_deg=shot(2).frame.telemetry.yaw_deg + 180))
+    seen = tracker.take(2, shot(2).with_telemetry(yaw_deg=shot(2).frame.telemetry.yaw_deg + 180))
     assert tracker.is_astray(seen)
     assert tracker.start("", seen, Prompt(point=PIXEL), thorough=False).is_provisional
     assert isinstance(tracker.register(seen).match, Matched)
@@ -76,7 +76,7 @@ def test_a_fault_just_after_a_match_is_sought_and_a_quick_failure_is_not_final(s
 
 def test_a_late_search_does_not_overrule_a_later_frames_match(shot, locator):
     tracker = Tracker(locator)
-    old = tracker.take(0, shot(0).told(yaw_deg=shot(0).frame.telemetry.yaw_deg + 180))
+    old = tracker.take(0, shot(0).with_telemetry(yaw_deg=shot(0).frame.telemetry.yaw_deg + 180))
     tracker.register(tracker.take(6, shot(6).frame))
     assert "heading" in tracker.register(old).match.check.remark
     assert tracker.telemetry_faults == ""
@@ -84,7 +84,7 @@ def test_a_late_search_does_not_overrule_a_later_frames_match(shot, locator):
 
 def test_a_frozen_picture_keeps_its_pose_and_teaches_nothing(shot, locator):
     tracker, unmapped = Tracker(locator), Tracker(Locator(None, None, locator.engines))
-    frozen = shot(0.5).told(lat=shot(0.5).frame.telemetry.lat + 0.002)
+    frozen = shot(0.5).with_telemetry(lat=shot(0.5).frame.telemetry.lat + 0.002)
     for each in (tracker, unmapped):
         for time_s in (0, 0.5):
             each.take(time_s, shot(time_s).frame)
@@ -97,9 +97,9 @@ def test_a_frozen_picture_keeps_its_pose_and_teaches_nothing(shot, locator):
 
 def test_a_camera_that_was_frozen_from_the_start_is_unlearnt(shot, locator):
     tracker, yaw_deg = Tracker(locator), shot(0).frame.telemetry.yaw_deg
-    tracker.register(tracker.take(0, shot(0).told(yaw_deg=yaw_deg + 180)))
+    tracker.register(tracker.take(0, shot(0).with_telemetry(yaw_deg=yaw_deg + 180)))
     assert "heading" in tracker.telemetry_faults
-    seen = tracker.take(1, shot(0).told(yaw_deg=yaw_deg + 160))
+    seen = tracker.take(1, shot(0).with_telemetry(yaw_deg=yaw_deg + 160))
     assert (seen.frame.telemetry, tracker.telemetry_faults) == (Telemetry(), "")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from mopt_ros.core.arrays import Array
 from mopt_ros.geometry.terrain import Terrain
 from mopt_ros.geometry.uncertainty import Estimate, height_covariance
-from mopt_ros.grounding.predictor import MoptPredictor
+from mopt_ros.grounding.predictor import MoptPredictor, Prediction
 from mopt_ros.locate.answer import Answer
 from mopt_ros.locate.fix import Status
 from mopt_ros.locate.placement import is_movable, place_on_map, weigh_with_telemetry
@@ -43,7 +44,7 @@ def place_by_match(
     prediction = predictor.predict(view, prompt.point, prompt.box, text, ground)
     rise, doubt = HeightEstimate(), np.zeros((2, 2))
     if heights:
-        heights = heights.given(prediction.output.spot, is_movable(prediction))
+        heights = heights.given(prediction.output.spot, _tallest_m(prediction))
         rise = heights.rise
         doubt = height_covariance(view.parallax_per_m(ground_m), heights.sigma_m)
     placed = place_on_map(prediction, ground, heights)
@@ -85,3 +86,13 @@ def place_by_match(
             rise=rise,
         )
     return Answer(fix, prediction, placed.moved_to(estimate), rise=rise)
+
+
+def _tallest_m(prediction: Prediction) -> float:
+    """The greatest height of a box's centre whose foot the box still holds; 0 for small things."""
+    box_m, parallax = prediction.mopt_input.box_m, prediction.mopt_input.parallax_per_m
+    if is_movable(prediction):
+        return 0
+    if box_m is None:
+        return math.inf
+    return float(np.ptp(box_m @ parallax) / (2 * parallax @ parallax + 1e-9))

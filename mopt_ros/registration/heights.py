@@ -46,8 +46,8 @@ class HeightSettings:
     lifting_weight: float = 0.3
     """Of high modes in that choice, since people are sought on the ground beside buildings. The
     radius takes the chances as they are."""
-    small_thing_weight: float = 0.15
-    """Of high spots, where MoPT sees a thing of a person's or a car's size: few stand high."""
+    perched_weight: float = 0.15
+    """Of heights that a thing could have only by standing on another, which few do."""
     mopt_reach_m: float = 9.0
     """MoPT finds heights this near to the level that the frame is laid on."""
     mopt_floor: float = 0.02
@@ -110,8 +110,11 @@ class HeightPosterior:
         may_be_high = SIGMAS_95_LINE * self.sigma_m > SETTINGS.mopt_reach_m
         return HeightEstimate(0.0, self.sigma_m * may_be_high)
 
-    def given(self, spot: Estimate, is_small: bool) -> HeightPosterior:
-        """By Bayes' rule with MoPT's output, whose place says nothing beyond its reach."""
+    def given(self, spot: Estimate, tallest_m: float) -> HeightPosterior:
+        """By Bayes' rule with MoPT's output, whose place says nothing beyond its reach.
+
+        `tallest_m` is the most that the prompted thing's own size allows, if it is on the ground.
+        """
         strips = self.strips
         outwards = strips.view.parallax_per_m(strips.ground_m) / strips.parallax
         gaps_m = (strips.places_m(SPOT_ROW - DISPARITIES) - spot.place_m) @ outwards
@@ -121,8 +124,7 @@ class HeightPosterior:
         near = from_level_m < SETTINGS.mopt_reach_m + strips.cell_m / strips.parallax
         likelihood /= np.average(likelihood[near], weights=self.chances[near])
         chances = self.chances * np.where(near, likelihood, 1)
-        if is_small:
-            chances[self._heights_m > SETTINGS.mopt_reach_m] *= SETTINGS.small_thing_weight
+        chances[self._heights_m > max(SETTINGS.mopt_reach_m, tallest_m)] *= SETTINGS.perched_weight
         return replace(self, chances=chances / chances.sum())
 
     @cached_property

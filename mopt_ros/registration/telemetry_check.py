@@ -66,7 +66,9 @@ class TelemetryCheck:
             view = pitched(view, pitch_deg(self.fitted))
             change_rad = math.radians(pitch_deg(prior.view) - pitch_deg(then))
             sigmas[3:5] = math.hypot(2 * consumer[3], change_rad)
-        turn_rad = found.turn_rad * (Value.HEADING in self.faults)
+        # Once the right one of two readings is chosen, the wrong one's error is gone.
+        is_resolved = _other_turn_rad(self.reported) and prior.telemetry.other_yaw_deg is None
+        turn_rad = found.turn_rad * (Value.HEADING in self.faults and not is_resolved)
         if turn_rad:
             # A compass's error changes with the heading, and a gimbal's misread frame with it all.
             sigmas[5] = math.hypot(consumer[5], Residuals.between(then, prior.view).turn_rad / 2)
