@@ -26,7 +26,8 @@ _SAME_PITCH_DEG = 5
 # From above this pitch, a zoom looks the same as a lower height.
 _STEEP_DEG = -75
 _VIEWS_A_ROUND = 12
-_MAX_VIEWS = 144
+# A false value beside missing ones gets only its likeliest choices, as the two multiply.
+_MAX_VIEWS, _MAX_DOUBTED_VIEWS = 144, 24
 
 
 def rounds(prior: Prior, doubted: Value | None = None) -> Iterator[list[View]]:
@@ -55,9 +56,9 @@ def rounds(prior: Prior, doubted: Value | None = None) -> Iterator[list[View]]:
         # A viewer may have turned the photo half round, which from above is only another heading.
         over = pitched(prior.view, -180 - reported_deg)
         views += [varied(over, math.pi + turn) for turn in turns]
-    if doubted is None or len(views) <= _MAX_VIEWS // 2:
-        for start in range(0, min(len(views), _MAX_VIEWS), _VIEWS_A_ROUND):
-            yield views[start : start + _VIEWS_A_ROUND]
+    views = views[: _MAX_VIEWS if doubted is None else _MAX_DOUBTED_VIEWS]
+    for start in range(0, len(views), _VIEWS_A_ROUND):
+        yield views[start : start + _VIEWS_A_ROUND]
 
 
 def varied(view: View, turn_rad: float = 0, height: float = 1, zoom: float = 1) -> View:

@@ -6,6 +6,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -82,13 +83,13 @@ class Search:
         turns_rad = np.radians(SETTINGS.near_turns_deg).tolist()
         peaks = self._around(prior.view, self._reach_m(prior), turns_rad)
         self._near_score = max([self._near_score, *(peak.score for peak in peaks)])
-        sigmas = {peak: self._sigmas_from(peak, prior) for peak in peaks}
+        sigmas = cache(lambda peak: self._sigmas_from(peak, prior))
         # Among equal peaks, as on rows, the rivals that matter are those nearest the telemetry.
         equal = [peak for peak in peaks if peak.score >= SETTINGS.equal_score * peaks[0].score]
-        nearest = sorted(equal, key=sigmas.__getitem__)[: SETTINGS.aligned]
+        nearest = sorted(equal, key=sigmas)[: SETTINGS.aligned]
         best = self._strongest(nearest + peaks[len(equal) :])
-        close = [peak.view for peak in peaks if sigmas[peak] < SETTINGS.close_sigmas]
-        return best + [view for view in close[:1] if view not in best]
+        close = (peak.view for peak in peaks if sigmas(peak) < SETTINGS.close_sigmas)
+        return best + [view for view in itertools.islice(close, 1) if view not in best]
 
     def doubting(self, prior: Prior, doubted: Value | None) -> Iterator[list[View]]:
         """Rounds of views for all that the prior lacks, with one more value taken to be false."""
